@@ -1,0 +1,3 @@
+std = "lua51"
+max_line_length = 120
+read_globals = { "redis", "KEYS", "ARGV", "cjson", "struct", "bit" }

@@ -1,0 +1,119 @@
+//! The commands, a file for each.
+
+mod health;
+mod serve;
+mod site;
+mod token;
+mod uv;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
+
+use crate::domain::Invalid;
+use crate::private_redis::{self, Folder, KEEPER_COMMAND};
+use crate::server::{Deployment, StartError, Unstored};
+use crate::sites::SiteError;
+use crate::store::StoreError;
+
+/// Counts unique visitors in Redis, exactly, for any range of days.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    deployment: Deployment,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the service
+    Serve(serve::Arguments),
+    /// Print the admin token, or make, list and revoke scoped ones
+    Token(token::Arguments),
+    /// List, add, change and remove sites
+    #[command(subcommand)]
+    Site(site::Command),
+    /// Show a period's visitors
+    Uv(uv::Arguments),
+    /// Exit with 0 if the service at --listen answers; for container health checks
+    Health(serve::Listen),
+    #[command(name = KEEPER_COMMAND, hide = true)]
+    KeepPrivateRedis,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Start(#[from] StartError),
+    #[error(transparent)]
+    Site(#[from] SiteError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    PrivateRedis(#[from] private_redis::Error),
+    #[error(transparent)]
+    Unstored(#[from] Unstored),
+    #[error("{0}: {1}")]
+    System(String, std::io::Error),
+}
+
+/// What a command prints on standard output.
+type Output = Result<String, Failure>;
+
+pub fn run() -> ExitCode {
+    let Arguments { command, deployment } = Arguments::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let threads = if let Command::Serve(arguments) = &command { arguments.threads() } else { 1 };
+    let mut builder = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = builder.worker_threads(threads).enable_all().build();
+    let output = runtime.map_err(|cause| Failure::System("cannot start".to_owned(), cause)).and_then(|runtime| {
+        runtime.block_on(async {
+            match command {
+                Command::Serve(arguments) => serve::run(arguments, deployment).await,
+                Command::Token(arguments) => token::run(arguments, &deployment).await,
+                Command::Site(command) => site::run(command, &deployment).await,
+                Command::Uv(arguments) => uv::run(arguments, &deployment).await,
+                Command::Health(listen) => health::run(&listen).await,
+                Command::KeepPrivateRedis => {
+                    private_redis::keeper::run(Folder::open(deployment.data_dir)?).await?;
+                    Ok(String::new())
+                }
+            }
+        })
+    });
+    let printed = output.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
+        Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Failure::System("cannot print".to_owned(), cause))
+        }
+        _ => Ok(()),
+    });
+    printed.map_or_else(
+        |failure| {
+            eprintln!("uvcount: {failure}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("replies are plain data") + "\n"
+}
+
+/// Lines of cells, in columns.
+fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(width);
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        cells.trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,25 @@
+//! The time, in Unix seconds, from a source that tests can set.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+pub const MINUTE: i64 = 60;
+pub const HOUR: i64 = 3600;
+pub const DAY: i64 = 86_400;
+
+#[derive(Debug, Clone, Default)]
+pub enum Clock {
+    #[default]
+    System,
+    /// Stands still until its owner moves it.
+    Manual(Arc<AtomicI64>),
+}
+
+impl Clock {
+    pub fn now(&self) -> i64 {
+        match self {
+            Self::System => jiff::Timestamp::now().as_second(),
+            Self::Manual(seconds) => seconds.load(Ordering::Relaxed),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The product's words as types that cannot be wrong. Nothing here does I/O.
+
+pub mod calendar;
+pub mod clock;
+pub mod network;
+pub mod period;
+pub mod settings;
+pub mod site;
+pub mod sketch;
+pub mod summary;
+pub mod visit;
+
+/// A value that was refused, with a sentence that names it and says what would be right.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Quotes a caller's text for an error message, cut short so that a reply never grows with its request.
+pub fn quote(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

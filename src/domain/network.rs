@@ -1,0 +1,115 @@
+//! Address ranges, and the hosts that a site takes beacons from.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use url::{Host, Url};
+
+use super::{Invalid, quote};
+
+/// A range such as `10.0.0.0/8`, or one address.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct AddressRange(IpNet);
+
+impl AddressRange {
+    pub fn contains(&self, address: IpAddr) -> bool {
+        self.0.contains(&address.to_canonical())
+    }
+}
+
+impl FromStr for AddressRange {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let text = text.trim();
+        let single = || text.parse().map(|address: IpAddr| IpNet::from(address.to_canonical()));
+        let range = text.parse::<IpNet>().or_else(|_| single());
+        range.map(Self).map_err(|_| Invalid(format!("{} is not an address or a range such as 10.0.0.0/8", quote(text))))
+    }
+}
+
+impl fmt::Display for AddressRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl TryFrom<String> for AddressRange {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<AddressRange> for String {
+    fn from(range: AddressRange) -> Self {
+        range.to_string()
+    }
+}
+
+/// Whether an address belongs to the internet, and not to this machine or a private network.
+pub fn is_public(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => !(v4.is_loopback() || v4.is_private() || v4.is_link_local()),
+        IpAddr::V6(v6) => !(v6.is_loopback() || v6.is_unique_local() || v6.is_unicast_link_local()),
+    }
+}
+
+/// The part of an address that stays with one subscriber: all of IPv4, and the /64 of IPv6.
+pub fn subscriber(address: IpAddr) -> u128 {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => v4.to_ipv6_mapped().to_bits(),
+        IpAddr::V6(v6) => v6.to_bits() >> 64 << 64,
+    }
+}
+
+/// An address as proxies write it: bare, `1.2.3.4:80`, `[::1]` or `[::1]:80`.
+pub fn parse_address(text: &str) -> Option<IpAddr> {
+    let text = text.trim();
+    let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let address = bare.parse().or_else(|_| text.parse().map(|socket: std::net::SocketAddr| socket.ip()));
+    address.ok().map(|address: IpAddr| address.to_canonical())
+}
+
+/// A host such as `example.com`, or `*.example.com` for that host and every one below it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct HostPattern(String);
+
+impl HostPattern {
+    pub fn matches(&self, host: &str) -> bool {
+        match self.0.strip_prefix("*.") {
+            Some(domain) => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
+            None => self.0 == "*" || self.0 == host,
+        }
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = Invalid;
+
+    /// Takes a whole origin too, since that is what people paste.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let bare = text.trim().split_once("://").map_or(text.trim(), |(_, rest)| rest);
+        let (wildcard, rest) = bare.strip_prefix("*.").map_or(("", bare), |rest| ("*.", rest));
+        match host_of(&format!("http://{rest}")) {
+            Some(host) if host.len() <= 253 && (!host.contains(['*', ',']) || bare == "*") => {
+                Ok(Self(format!("{wildcard}{host}")))
+            }
+            _ => Err(Invalid(format!("{} is not a host such as example.com or *.example.com", quote(text)))),
+        }
+    }
+}
+
+/// The host of a URL, in lower case and ASCII, without a final dot.
+pub fn host_of(url: &str) -> Option<String> {
+    match Url::parse(url).ok()?.host()? {
+        Host::Domain(name) => Some(name.trim_end_matches('.').to_ascii_lowercase()),
+        address => Some(address.to_string()),
+    }
+}

@@ -1,0 +1,123 @@
+//! A site's settings, their defaults and their limits.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::calendar::Zone;
+use super::network::{AddressRange, HostPattern};
+use super::{Invalid, quote};
+
+pub const MAX_RETENTION_DAYS: u32 = 36_500;
+const MAX_LIST: usize = 1000;
+
+/// Settings to change, by name, as the API takes them.
+pub type Changes = Map<String, Value>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub timezone: Zone,
+    pub shards: u32,
+    pub history_days: u32,
+    pub keep_days: u32,
+    pub visitor_days: u32,
+    pub breakdown_days: u32,
+    pub max_values: u32,
+    pub keep_ids: bool,
+    pub beacon: bool,
+    /// Empty takes beacons from any host.
+    pub origins: Vec<HostPattern>,
+    pub ignore: Vec<AddressRange>,
+    pub public_counter: bool,
+}
+
+impl Settings {
+    pub fn new(timezone: Zone) -> Self {
+        Self {
+            timezone,
+            shards: 4,
+            history_days: 100,
+            keep_days: 400,
+            visitor_days: 7,
+            breakdown_days: 100,
+            max_values: 10_000,
+            keep_ids: false,
+            beacon: true,
+            origins: Vec::new(),
+            ignore: Vec::new(),
+            public_counter: false,
+        }
+    }
+
+    pub fn with(&self, changes: &Changes) -> Result<Self, Invalid> {
+        let mut new = self.clone();
+        for (name, value) in changes {
+            new.set(name, value)?;
+        }
+        let chose_visitor_days = changes.get("visitor_days").is_some_and(|days| !days.is_null());
+        if !chose_visitor_days && new.keep_ids && !self.keep_ids && self.visitor_days == 7 {
+            new.visitor_days = 35;
+        }
+        // History and tables are read through a day's summary, so neither may outlive it.
+        new.keep_days = new.keep_days.max(new.history_days).max(if chose_visitor_days { new.visitor_days } else { 1 });
+        new.visitor_days = new.visitor_days.min(new.keep_days);
+        Ok(new)
+    }
+
+    fn set(&mut self, name: &str, value: &Value) -> Result<(), Invalid> {
+        let field = Field { name, value };
+        match name {
+            _ if value.is_null() => {}
+            "timezone" => self.timezone = Zone::parse(value.as_str().ok_or_else(|| field.must_be("text"))?)?,
+            "shards" => self.shards = field.number(1..=64)?,
+            "history_days" => self.history_days = field.number(0..=MAX_RETENTION_DAYS)?,
+            "keep_days" => self.keep_days = field.number(1..=MAX_RETENTION_DAYS)?,
+            "visitor_days" => self.visitor_days = field.number(1..=MAX_RETENTION_DAYS)?,
+            "breakdown_days" => self.breakdown_days = field.number(0..=MAX_RETENTION_DAYS)?,
+            "max_values" => self.max_values = field.number(1..=1_000_000)?,
+            "keep_ids" => self.keep_ids = field.switch()?,
+            "beacon" => self.beacon = field.switch()?,
+            "origins" => self.origins = field.list()?,
+            "ignore" => self.ignore = field.list()?,
+            "public_counter" => self.public_counter = field.switch()?,
+            _ => {
+                return Err(Invalid(format!(
+                    "{} is not a setting; they are: timezone, shards, history_days, keep_days, visitor_days, \
+                     breakdown_days, max_values, keep_ids, beacon, origins, ignore, public_counter",
+                    quote(name)
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Field<'a> {
+    name: &'a str,
+    value: &'a Value,
+}
+
+impl Field<'_> {
+    fn must_be(&self, expected: &str) -> Invalid {
+        Invalid(format!("{} must be {expected}", self.name))
+    }
+
+    fn number(&self, range: RangeInclusive<u32>) -> Result<u32, Invalid> {
+        let whole = self.value.as_f64().filter(|number| number.fract() == 0.0 && *number >= 0.0);
+        let number = whole.map(|number| number as u32).filter(|number| range.contains(number));
+        number.ok_or_else(|| self.must_be(&format!("a whole number from {} to {}", range.start(), range.end())))
+    }
+
+    fn switch(&self) -> Result<bool, Invalid> {
+        self.value.as_bool().ok_or_else(|| self.must_be("true or false"))
+    }
+
+    fn list<T: FromStr<Err = Invalid>>(&self) -> Result<Vec<T>, Invalid> {
+        let wrong = || self.must_be(&format!("a list of up to {MAX_LIST} texts"));
+        let items = self.value.as_array().filter(|items| items.len() <= MAX_LIST).ok_or_else(wrong)?;
+        let parse = |text: &str| text.parse().map_err(|cause| Invalid(format!("{}: {cause}", self.name)));
+        items.iter().map(|item| parse(item.as_str().ok_or_else(wrong)?)).collect()
+    }
+}

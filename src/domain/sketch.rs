@@ -1,0 +1,114 @@
+//! Redis's HyperLogLog, read and merged outside Redis, where merging many holds up no other call.
+
+use super::visit::Fingerprint;
+
+const INDEX_BITS: u32 = 14;
+const REGISTERS: usize = 1 << INDEX_BITS;
+const MAX_RANK: usize = 64 - INDEX_BITS as usize + 1;
+const HEADER_BYTES: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a sketch is not in Redis's HyperLogLog format")]
+pub struct Malformed;
+
+#[derive(Clone)]
+pub struct Sketch(Box<[u8; REGISTERS]>);
+
+impl Default for Sketch {
+    fn default() -> Self {
+        Self(Box::new([0; REGISTERS]))
+    }
+}
+
+impl Sketch {
+    /// The relative standard error of a sum of estimates over shards, which share no visitor.
+    pub fn standard_error(shards: u32) -> f64 {
+        1.04 / (REGISTERS as f64 * f64::from(shards)).sqrt()
+    }
+
+    pub fn add(&mut self, fingerprint: Fingerprint) {
+        let (index, rank) = place(fingerprint);
+        self.0[index] = self.0[index].max(rank);
+    }
+
+    /// Whether adding this visitor would change nothing.
+    pub fn covers(&self, fingerprint: Fingerprint) -> bool {
+        let (index, rank) = place(fingerprint);
+        self.0[index] >= rank
+    }
+
+    /// Merges in the value of a Redis key.
+    pub fn merge(&mut self, stored: &[u8]) -> Result<(), Malformed> {
+        match stored.split_at_checked(HEADER_BYTES) {
+            Some(([b'H', b'Y', b'L', b'L', 0, ..], body)) if body.len() == REGISTERS * 6 / 8 => {
+                self.merge_dense(body);
+                Ok(())
+            }
+            Some(([b'H', b'Y', b'L', b'L', 1, ..], body)) => self.merge_sparse(body).ok_or(Malformed),
+            _ => Err(Malformed),
+        }
+    }
+
+    /// Four 6-bit registers in three bytes, lowest bits first.
+    fn merge_dense(&mut self, body: &[u8]) {
+        for (registers, &[a, b, c]) in self.0.as_chunks_mut::<4>().0.iter_mut().zip(body.as_chunks::<3>().0) {
+            let ranks = [a & 63, (a >> 6 | b << 2) & 63, (b >> 4 | c << 4) & 63, c >> 2];
+            for (register, rank) in registers.iter_mut().zip(ranks) {
+                *register = rank.max(*register);
+            }
+        }
+    }
+
+    /// Runs: `00` and six bits of zeros, `01` and fourteen bits of zeros, or `1`, five bits of rank and two of length.
+    fn merge_sparse(&mut self, body: &[u8]) -> Option<()> {
+        let (mut bytes, mut index) = (body.iter().copied(), 0);
+        while let Some(byte) = bytes.next() {
+            index += match byte >> 6 {
+                0 => usize::from(byte) + 1,
+                1 => usize::from(u16::from_be_bytes([byte & 63, bytes.next()?])) + 1,
+                _ => {
+                    let length = usize::from(byte & 3) + 1;
+                    for register in self.0.get_mut(index..index + length)? {
+                        *register = (*register).max((byte >> 2 & 31) + 1);
+                    }
+                    length
+                }
+            };
+        }
+        (index == REGISTERS).then_some(())
+    }
+
+    /// Ertl's improved estimator, which `PFCOUNT` uses too. Its correction for full registers is left out: it
+    /// matters only near 2⁶⁴ visitors.
+    pub fn estimate(&self) -> u64 {
+        let mut with_rank = [0_u32; 64];
+        for rank in self.0.iter() {
+            with_rank[usize::from(*rank & 63)] += 1;
+        }
+        let registers = REGISTERS as f64;
+        let occupied = with_rank[1..=MAX_RANK].iter().rev().fold(0.0, |sum, count| (sum + f64::from(*count)) / 2.0);
+        let empty = registers * sigma(f64::from(with_rank[0]) / registers);
+        (registers * registers / (2.0 * std::f64::consts::LN_2) / (occupied + empty)).round() as u64
+    }
+}
+
+/// x + Σ x^(2^k) · 2^(k−1), the weight of the empty registers.
+fn sigma(x: f64) -> f64 {
+    if x == 1.0 {
+        return f64::INFINITY;
+    }
+    let terms = std::iter::successors(Some((x * x, 1.0)), |(power, weight)| Some((power * power, weight * 2.0)));
+    x + terms.map(|(power, weight)| power * weight).take_while(|term| *term > 1e-18).sum::<f64>()
+}
+
+/// The register and rank that `PFADD` gives a fingerprint: MurmurHash64A of its eight bytes, with Redis's seed.
+fn place(fingerprint: Fingerprint) -> (usize, u8) {
+    const MULTIPLIER: u64 = 0xc6a4_a793_5bd1_e995;
+    let shift = |value: u64| value ^ (value >> 47);
+    let block = u64::from_le_bytes(fingerprint.0.to_be_bytes());
+    let mixed = shift(block.wrapping_mul(MULTIPLIER)).wrapping_mul(MULTIPLIER);
+    let state = (0xadc8_3b19 ^ MULTIPLIER.wrapping_mul(8) ^ mixed).wrapping_mul(MULTIPLIER);
+    let hash = shift(shift(state).wrapping_mul(MULTIPLIER));
+    let rank = (hash >> INDEX_BITS | 1 << (MAX_RANK - 1)).trailing_zeros() + 1;
+    (hash as usize % REGISTERS, rank as u8)
+}

@@ -1,0 +1,58 @@
+//! A visit as it is stored, with nothing left in it that names a person, and the verdict on it.
+
+/// Stands for one visitor within a shard.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fingerprint(pub u64);
+
+/// A visitor's keyed hash, the same for every site.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Visitor {
+    pub fingerprint: Fingerprint,
+    /// Bits apart from the fingerprint's, so that choosing a shard costs it none of its strength.
+    pub shard_bits: u32,
+}
+
+impl Visitor {
+    pub fn shard(self, shards: u32) -> u32 {
+        self.shard_bits % shards
+    }
+}
+
+/// The hash of an event's `id` together with its visitor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EventId(pub u64);
+
+#[derive(Debug, Clone)]
+pub struct Visit {
+    pub visitor: Visitor,
+    /// Unix seconds.
+    pub at: i64,
+    /// The time came without an offset, and was read in the site's zone.
+    pub at_is_local: bool,
+    pub is_view: bool,
+    pub id: Option<EventId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// Already seen that day.
+    Repeat,
+    /// First that day, and no earlier visit is remembered.
+    New,
+    /// First that day, after a visit on an earlier one.
+    Returning,
+    /// First that day; history cannot say more.
+    First,
+    /// Neither the day's table nor history is left to tell.
+    Unknown,
+}
+
+impl Verdict {
+    pub fn first_today(self) -> Option<bool> {
+        (self != Self::Unknown).then_some(self != Self::Repeat)
+    }
+
+    pub fn is_new(self) -> Option<bool> {
+        (!matches!(self, Self::First | Self::Unknown)).then_some(self == Self::New)
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads request bodies within limits of size, time and total memory.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use flate2::read::MultiGzDecoder;
+use http_body_util::BodyExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::error::ApiError;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+/// An ordinary beacon is never refused for want of memory.
+const FREE_BYTES: usize = 2 * KIB;
+
+/// The memory that bodies may take together. Callers without a token cannot use up that of those with one.
+pub struct Budgets {
+    pub public: Budget,
+    pub private: Budget,
+    /// Large batches are inflated and parsed a few at a time, off the threads that serve beacons.
+    pub parsers: Arc<Semaphore>,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self {
+            public: Budget { bytes: Semaphore::new(16 * MIB), each: 64 * KIB, patience: Duration::from_secs(10) },
+            private: Budget { bytes: Semaphore::new(48 * MIB), each: 16 * MIB, patience: Duration::from_secs(60) },
+            parsers: Arc::new(Semaphore::new(2)),
+        }
+    }
+}
+
+pub struct Budget {
+    bytes: Semaphore,
+    each: usize,
+    patience: Duration,
+}
+
+/// A body, which counts against its budget until it is dropped.
+pub struct Received<'a> {
+    pub bytes: Bytes,
+    _share: Option<SemaphorePermit<'a>>,
+}
+
+impl Budget {
+    pub async fn read(&self, body: Body) -> Result<Received<'_>, ApiError> {
+        if body.size_hint().lower() > self.each as u64 {
+            return Err(self.too_large("body"));
+        }
+        tokio::time::timeout(self.patience, self.collect(body)).await.unwrap_or_else(|_| {
+            let detail = format!("the body took more than {} seconds to arrive", self.patience.as_secs());
+            Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "too_slow", detail))
+        })
+    }
+
+    /// Memory is taken as bytes arrive, so a sender that only promises them holds none.
+    async fn collect(&self, mut body: Body) -> Result<Received<'_>, ApiError> {
+        let (mut bytes, mut share) = (Vec::new(), None::<SemaphorePermit>);
+        while let Some(frame) = body.frame().await {
+            let frame = frame.map_err(|_| ApiError::malformed("incomplete_body", "the body was cut short"))?;
+            let Ok(data) = frame.into_data() else { continue };
+            let length = bytes.len() + data.len();
+            if length > self.each {
+                return Err(self.too_large("body"));
+            }
+            if length > FREE_BYTES {
+                let busy = |_| ApiError::unavailable("busy", "too many large bodies are arriving at once");
+                let more = self.bytes.try_acquire_many(data.len() as u32).map_err(busy)?;
+                match &mut share {
+                    Some(share) => share.merge(more),
+                    None => share = Some(more),
+                }
+            }
+            if bytes.is_empty() && body.is_end_stream() {
+                return Ok(Received { bytes: data, _share: share });
+            }
+            bytes.extend_from_slice(&data);
+        }
+        Ok(Received { bytes: bytes.into(), _share: share })
+    }
+
+    /// Goes by gzip's own first bytes, which no JSON starts with, so a file can be posted without a header.
+    pub fn inflate<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, ApiError> {
+        if !is_gzip(bytes) {
+            return Ok(bytes.into());
+        }
+        let mut inflated = Vec::new();
+        let read = MultiGzDecoder::new(bytes).take(self.each as u64 + 1).read_to_end(&mut inflated);
+        match read
+            .map_err(|cause| ApiError::malformed("malformed_gzip", format!("the body is damaged gzip: {cause}")))?
+        {
+            length if length > self.each => Err(self.too_large("inflated body")),
+            _ => Ok(inflated.into()),
+        }
+    }
+
+    fn too_large(&self, what: &str) -> ApiError {
+        let limit =
+            if self.each < MIB { format!("{} KiB", self.each / KIB) } else { format!("{} MiB", self.each / MIB) };
+        ApiError::too_large(format!("the {what} is larger than {limit}"))
+    }
+}
+
+pub fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(&[0x1f, 0x8b])
+}
+
+/// UTF-8, unless a byte-order mark says otherwise.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}

@@ -1,0 +1,102 @@
+//! Errors as callers see them: a status, a stable code, and a sentence.
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use crate::ingest::Rejection;
+use crate::ingest::document::DocumentError;
+use crate::sites::SiteError;
+use crate::store::StoreError;
+
+#[derive(Debug, Serialize)]
+pub struct ApiError {
+    #[serde(skip)]
+    status: StatusCode,
+    #[serde(skip)]
+    retry_after: Option<u32>,
+    #[serde(rename = "error")]
+    pub code: &'static str,
+    detail: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl ToString) -> Self {
+        Self { status, retry_after: None, code, detail: detail.to_string() }
+    }
+
+    pub fn malformed(code: &'static str, detail: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, code, detail)
+    }
+
+    pub fn not_found(code: &'static str, detail: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, code, detail)
+    }
+
+    pub fn too_large(detail: impl ToString) -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)
+    }
+
+    pub fn unavailable(code: &'static str, detail: impl ToString) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, detail).retry_after(1)
+    }
+
+    pub fn wrong_method(method: &Method) -> Self {
+        let detail = format!("this route does not take {method}; the Allow header lists what it takes");
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", detail)
+    }
+
+    pub fn retry_after(self, seconds: u32) -> Self {
+        Self { retry_after: Some(seconds), ..self }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(&self)).into_response();
+        if let Some(seconds) = self.retry_after {
+            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+        }
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<StoreError> for ApiError {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable("redis_unavailable", error)
+    }
+}
+
+impl From<SiteError> for ApiError {
+    fn from(error: SiteError) -> Self {
+        match error {
+            SiteError::Unknown(_) => Self::not_found("unknown_site", error),
+            SiteError::UnknownToken => Self::not_found("unknown_token", error),
+            SiteError::Exists(_) => Self::new(StatusCode::CONFLICT, "site_exists", error),
+            SiteError::ZoneFixed | SiteError::ShardsFixed => Self::new(StatusCode::CONFLICT, "setting_fixed", error),
+            SiteError::Invalid(_) => Self::malformed("invalid_setting", error),
+            SiteError::WrongSecret | SiteError::NewerFormat(_) => Self::unavailable("foreign_data", error),
+            SiteError::Store(error) => error.into(),
+        }
+    }
+}
+
+impl From<DocumentError> for ApiError {
+    fn from(error: DocumentError) -> Self {
+        match error {
+            DocumentError::TooMany => Self::too_large(error),
+            DocumentError::Malformed(_) | DocumentError::Empty => Self::malformed("malformed_json", error),
+        }
+    }
+}
+
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> Self {
+        Self::malformed(rejection.code, rejection.detail)
+    }
+}

@@ -1,0 +1,12 @@
+//! A file for each resource.
+
+pub mod beacon;
+pub mod events;
+pub mod figures;
+pub mod service;
+pub mod sites;
+pub mod visitors;
+
+use std::sync::Arc;
+
+type AppState = axum::extract::State<Arc<super::App>>;

@@ -1,0 +1,104 @@
+//! Sites and their settings.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::AppState;
+use crate::domain::settings::Changes;
+use crate::domain::site::{Description, Site, SiteId};
+use crate::http::auth::Caller;
+use crate::http::error::ApiError;
+use crate::http::params::{self, Path};
+use crate::http::{App, body};
+use crate::sites::SiteError;
+use crate::sites::tokens::Scope;
+
+/// Enough for most sites' keys to follow a change before the reply. A large site's follow after it.
+const UPKEEP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Serialize)]
+struct List<'a> {
+    sites: Vec<Description<'a>>,
+}
+
+pub async fn list(State(app): AppState, caller: Caller, uri: Uri) -> Result<Response, ApiError> {
+    params::named(&uri, [])?;
+    let snapshot = app.sites.snapshot();
+    let sites = snapshot.sorted_sites().into_iter().filter(|site| caller.may(Scope::Read, Some(site.id.as_str())));
+    Ok(Json(List { sites: sites.map(Site::describe).collect() }).into_response())
+}
+
+pub async fn show(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+    uri: Uri,
+) -> Result<Response, ApiError> {
+    caller.require_admin()?;
+    params::named(&uri, [])?;
+    Ok(Json(app.sites.find(&name).await?.describe()).into_response())
+}
+
+pub async fn create(State(app): AppState, caller: Caller, uri: Uri, body: Body) -> Result<Response, ApiError> {
+    caller.require_admin()?;
+    params::named(&uri, [])?;
+    let (id, changes) = read_changes(&app, body).await?;
+    let id = id.ok_or_else(|| ApiError::malformed("invalid_setting", "id is required, as in {\"id\": \"shop\"}"))?;
+    Ok((StatusCode::CREATED, Json(app.sites.create(id, &changes).await?.describe())).into_response())
+}
+
+pub async fn update(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+    uri: Uri,
+    body: Body,
+) -> Result<Response, ApiError> {
+    caller.require_admin()?;
+    params::named(&uri, [])?;
+    let (site, (id, changes)) = (app.sites.find(&name).await?, read_changes(&app, body).await?);
+    if id.is_some_and(|id| id != site.id) {
+        return Err(ApiError::new(StatusCode::CONFLICT, "setting_fixed", "a site's id cannot be changed"));
+    }
+    let site = app.sites.update(&site.id, &changes).await?;
+    await_upkeep(app).await;
+    Ok(Json(site.describe()).into_response())
+}
+
+pub async fn remove(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+    uri: Uri,
+) -> Result<StatusCode, ApiError> {
+    caller.require_admin()?;
+    params::named(&uri, [])?;
+    app.sites.remove(&app.sites.find(&name).await?.id).await?;
+    await_upkeep(app).await;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+async fn read_changes(app: &App, body: Body) -> Result<(Option<SiteId>, Changes), ApiError> {
+    let body = app.budgets.private.read(body).await?;
+    let mut changes: Changes = serde_json::from_str(&body::text(&body.bytes))
+        .map_err(|cause| ApiError::malformed("malformed_json", format!("the body must be a JSON object: {cause}")))?;
+    let id = match changes.remove("id") {
+        None | Some(Value::Null) => None,
+        Some(Value::String(id)) => Some(id.parse().map_err(SiteError::Invalid)?),
+        Some(_) => return Err(ApiError::malformed("invalid_setting", "id must be text")),
+    };
+    Ok((id, changes))
+}
+
+/// The change is in force whatever becomes of this: the regular upkeep reports a failure, and tries again.
+async fn await_upkeep(app: Arc<App>) {
+    let _ = tokio::time::timeout(UPKEEP_PATIENCE, tokio::spawn(async move { app.upkeep.pass().await })).await;
+}

@@ -1,0 +1,28 @@
+//! One visitor.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::Uri;
+
+use super::AppState;
+use super::figures::ask;
+use crate::http::auth::Caller;
+use crate::http::error::ApiError;
+use crate::http::params::{self, Path};
+use crate::ingest::admit::visitor_name;
+use crate::sites::tokens::Scope;
+use crate::visitors::{self, Profile};
+
+pub async fn show(
+    State(app): AppState,
+    caller: Caller,
+    Path((name, id)): Path<(String, String)>,
+    uri: Uri,
+) -> Result<Json<Profile>, ApiError> {
+    let site = caller.site(&app, Scope::Write, &name).await?;
+    params::named(&uri, [])?;
+    let visitor = app.identity.visitor(&visitor_name(&id)?);
+    ask(&app, site, |subject| Box::pin(visitors::look_up(subject.store, subject.site, visitor, subject.now)))
+        .await
+        .map(Json)
+}

@@ -1,0 +1,198 @@
+//! Turns an event into a visit, or into the reason why it is none. Beacons and servers' events take the same steps.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+use super::event::{Event, Field, Value, members};
+use super::{Rejection, time};
+use crate::classify::agent::{self, Agent};
+use crate::domain::network::{host_of, parse_address};
+use crate::domain::quote;
+use crate::domain::site::Site;
+use crate::domain::visit::Visit;
+use crate::identity::Identity;
+
+const MAX_ID_BYTES: usize = 256;
+const MAX_PROPS: usize = 10;
+/// What programs send when they have no ID. Taken as IDs, they would merge many people into one.
+const PLACEHOLDERS: [&str; 5] = ["", "undefined", "null", "[object Object]", "00000000-0000-0000-0000-000000000000"];
+
+/// What the request says of a beacon's sender.
+pub struct Browser<'a> {
+    pub address: IpAddr,
+    pub user_agent: &'a [u8],
+    /// The `Origin`, or failing that the `Referer`.
+    pub origin: Option<&'a str>,
+    pub is_prefetch: bool,
+}
+
+#[derive(Debug)]
+pub enum Refusal {
+    /// Valid, and not counted on purpose.
+    LeftOut(&'static str),
+    Invalid(Rejection),
+}
+
+impl Refusal {
+    /// The label that it is counted under.
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self::LeftOut(reason) => reason,
+            Self::Invalid(_) => "rejected",
+        }
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(rejection: Rejection) -> Self {
+        Self::Invalid(rejection)
+    }
+}
+
+pub struct Admission<'a> {
+    pub site: &'a Site,
+    pub identity: &'a Identity,
+    pub now: i64,
+}
+
+impl Admission<'_> {
+    pub fn beacon(&self, event: Event<'_>, browser: &Browser<'_>) -> Result<Visit, Refusal> {
+        if let Some(field) = Field::SERVERS_ONLY.iter().find(|field| event.get(**field) != Value::Null) {
+            let detail = format!("{:?} is not a field of a beacon; a server can send it to /events", field.name());
+            return Err(Rejection::new("unknown_field", detail).into());
+        }
+        let from_elsewhere = !self.takes_origin(browser.origin, &event);
+        let visit = self.admit(event, Some(browser.address), Some(browser.user_agent))?;
+        match (from_elsewhere, browser.is_prefetch) {
+            (true, _) => Err(Refusal::LeftOut("origin")),
+            (_, true) => Err(Refusal::LeftOut("prefetch")),
+            _ => Ok(visit),
+        }
+    }
+
+    pub fn event(&self, event: Event<'_>) -> Result<Visit, Refusal> {
+        let wrong_address = || Rejection::field("ip", "one IPv4 or IPv6 address");
+        let address = text(&event, Field::Ip)?.map(|ip| parse_address(&ip).ok_or_else(wrong_address)).transpose()?;
+        let user_agent = text(&event, Field::UserAgent)?;
+        self.admit(event, address, user_agent.as_deref().map(str::as_bytes))
+    }
+
+    fn admit(&self, event: Event<'_>, address: Option<IpAddr>, user_agent: Option<&[u8]>) -> Result<Visit, Refusal> {
+        if let Some(problem) = event.problem {
+            return Err(problem.into());
+        }
+        let name = identifier(&event, Field::Visitor)?;
+        let id = identifier(&event, Field::Id)?;
+        if let Some(id) = id.as_deref().filter(|id| PLACEHOLDERS.contains(id)) {
+            return Err(
+                Rejection::field("id", &format!("the event's own, not {id:?}; leave it out if it has none")).into()
+            );
+        }
+        let time = time::read(event.get(Field::Time), self.site.zone(), self.now)?;
+        let is_view = is_view(&event)?;
+        check_dimensions(&event)?;
+
+        let agent = user_agent.map(agent::classify);
+        let visitor = match (name.as_deref(), address) {
+            _ if agent == Some(Agent::Crawler) => return Err(Refusal::LeftOut("bot")),
+            (Some(name), _) if !PLACEHOLDERS.contains(&name) => self.identity.visitor(name),
+            (_, Some(_)) if agent == Some(Agent::Library) => return Err(Refusal::LeftOut("bot")),
+            (_, Some(address)) => self.identity.anonymous_visitor(address, user_agent.unwrap_or_default()),
+            (Some(name), None) => return Err(placeholder(name).into()),
+            (None, None) => return Err(Rejection::new("missing_visitor", "give visitor, or ip and user_agent").into()),
+        };
+        if address.is_some_and(|address| self.site.settings.ignore.iter().any(|range| range.contains(address))) {
+            return Err(Refusal::LeftOut("ignored_address"));
+        }
+        let id = id.map(|id| self.identity.event_id(visitor, &id));
+        Ok(Visit { visitor, at: time.at, at_is_local: time.is_local, is_view, id })
+    }
+
+    /// A page with a strict referrer policy sends `Origin: null` and no `Referer`; then its own `url` has to do.
+    fn takes_origin(&self, origin: Option<&str>, event: &Event<'_>) -> bool {
+        let allowed = &self.site.settings.origins;
+        let host = || origin.and_then(host_of).or_else(|| host_of(&text(event, Field::Url).ok()??));
+        allowed.is_empty() || host().is_some_and(|host| allowed.iter().any(|pattern| pattern.matches(&host)))
+    }
+}
+
+fn trimmed(text: Cow<'_, str>) -> Cow<'_, str> {
+    match text {
+        Cow::Borrowed(text) => text.trim().into(),
+        Cow::Owned(text) => text.trim().to_owned().into(),
+    }
+}
+
+/// A field's text, trimmed; blank is absent. A number stands for its digits.
+fn text<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
+    match event.get(field) {
+        Value::Null => Ok(None),
+        Value::Text(text) => Ok(Some(trimmed(text)).filter(|text| !text.is_empty())),
+        Value::Number(digits) => Ok(Some(digits.into())),
+        Value::Switch(_) | Value::Nested(_) => Err(Rejection::field(field.name(), "text")),
+    }
+}
+
+fn identifier<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
+    let wrong = |must_be: &str| Rejection::field(field.name(), must_be);
+    match event.get(field) {
+        Value::Null => Ok(None),
+        Value::Text(text) => check_identifier(field.name(), trimmed(text)).map(Some),
+        Value::Number(digits) => {
+            // Data frames write 42 as 42.0. Beyond 15 digits such a number has been rounded on its way here.
+            let whole = digits.strip_suffix(".0").filter(|whole| whole.len() <= 15).unwrap_or(digits);
+            if whole.contains(['.', 'e', 'E']) {
+                return Err(wrong(&format!("text or a whole number; {} may have been rounded", quote(digits))));
+            }
+            check_identifier(field.name(), whole.into()).map(Some)
+        }
+        Value::Switch(_) | Value::Nested(_) => Err(wrong("text or a whole number")),
+    }
+}
+
+/// A visitor's ID that is given outside an event. A placeholder is refused: it would be a new visitor every time.
+pub fn visitor_name(text: &str) -> Result<Cow<'_, str>, Rejection> {
+    let name = check_identifier("visitor", text.trim().into())?;
+    if PLACEHOLDERS.contains(&&*name) { Err(placeholder(&name)) } else { Ok(name) }
+}
+
+fn placeholder(name: &str) -> Rejection {
+    Rejection::new("placeholder_visitor", format!("visitor is {name:?}"))
+}
+
+fn check_identifier<'a>(name: &str, id: Cow<'a, str>) -> Result<Cow<'a, str>, Rejection> {
+    if id.len() > MAX_ID_BYTES {
+        Err(Rejection::field(name, &format!("at most {MAX_ID_BYTES} bytes, not {}", id.len())))
+    } else if !id.is_ascii() && id.contains(char::REPLACEMENT_CHARACTER) {
+        // Different IDs in another encoding would all become this one.
+        Err(Rejection::field(name, &format!("UTF-8 text; {} has bytes of another encoding", quote(&id))))
+    } else {
+        Ok(id)
+    }
+}
+
+fn is_view(event: &Event<'_>) -> Result<bool, Rejection> {
+    let is_view = text(event, Field::Event)?.is_none();
+    match event.get(Field::Amount) {
+        Value::Null => Ok(is_view),
+        Value::Number(_) if !is_view => Ok(is_view),
+        Value::Number(_) => Err(Rejection::field("amount", "sent with the event that it is summed for")),
+        _ => Err(Rejection::field("amount", "a number")),
+    }
+}
+
+fn check_dimensions(event: &Event<'_>) -> Result<(), Rejection> {
+    for field in [Field::Url, Field::Referrer, Field::Group, Field::Channel] {
+        text(event, field)?;
+    }
+    let props = match event.get(Field::Props) {
+        Value::Null => return Ok(()),
+        Value::Nested(json) => members(json, MAX_PROPS),
+        _ => None,
+    };
+    let props = props.ok_or_else(|| Rejection::field("props", &format!("an object of up to {MAX_PROPS} names")))?;
+    match props.iter().find(|(_, value)| matches!(value, Value::Nested(_))) {
+        Some((name, _)) => Err(Rejection::field(&format!("props {}", quote(name)), "text, a number or a boolean")),
+        None => Ok(()),
+    }
+}

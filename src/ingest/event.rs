@@ -1,0 +1,201 @@
+//! An event as it was sent: its fields found, and their values not yet read.
+//!
+//! Any well-formed JSON value makes an `Event`. What is wrong with it is kept inside, so that one bad event never
+//! ends the parsing of its batch. Numbers stay text, since a large ID would be rounded as a float.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::Rejection;
+use crate::domain::quote;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Field {
+    Visitor,
+    Url,
+    Referrer,
+    Event,
+    Group,
+    Channel,
+    Props,
+    Ip,
+    UserAgent,
+    Time,
+    Id,
+    Amount,
+}
+
+/// In the order of [`Field`].
+const NAMES: [&str; 12] =
+    ["visitor", "url", "referrer", "event", "group", "channel", "props", "ip", "user_agent", "time", "id", "amount"];
+
+impl Field {
+    /// What a browser may not say of itself.
+    pub const SERVERS_ONLY: [Self; 5] = [Self::Ip, Self::UserAgent, Self::Time, Self::Id, Self::Amount];
+
+    pub fn name(self) -> &'static str {
+        NAMES[self as usize]
+    }
+}
+
+/// A field's value.
+#[derive(Debug, PartialEq)]
+pub enum Value<'a> {
+    Text(Cow<'a, str>),
+    Number(&'a str),
+    Switch(&'a str),
+    Null,
+    /// An array or an object, as JSON.
+    Nested(&'a str),
+}
+
+impl<'a> From<&'a RawValue> for Value<'a> {
+    fn from(raw: &'a RawValue) -> Self {
+        let json = raw.get();
+        match json.as_bytes()[0] {
+            b'"' if !json.contains('\\') => Self::Text(Cow::Borrowed(&json[1..json.len() - 1])),
+            b'"' => Self::Text(serde_json::from_str(json).map(|Text(text)| text).unwrap_or_default()),
+            b'n' => Self::Null,
+            b't' | b'f' => Self::Switch(json),
+            b'[' | b'{' => Self::Nested(json),
+            _ => Self::Number(json),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Event<'a> {
+    fields: [Option<&'a RawValue>; NAMES.len()],
+    pub problem: Option<Rejection>,
+}
+
+impl<'a> Event<'a> {
+    pub fn rejected(problem: Rejection) -> Self {
+        Self { problem: Some(problem), ..Self::default() }
+    }
+
+    /// An absent field is [`Value::Null`].
+    pub fn get(&self, field: Field) -> Value<'a> {
+        self.fields[field as usize].map_or(Value::Null, Value::from)
+    }
+
+    fn set(&mut self, name: &str, value: &'a RawValue) {
+        if value.get() == "null" {
+            return;
+        }
+        let problem = match NAMES.iter().position(|known| *known == name) {
+            Some(index) if self.fields[index].replace(value).is_none() => return,
+            Some(_) => Rejection::new("duplicate_field", format!("{name} is given twice")),
+            None => Rejection::new(
+                "unknown_field",
+                format!("{} is not a field; they are: {}", quote(name), NAMES.join(", ")),
+            ),
+        };
+        self.problem.get_or_insert(problem);
+    }
+}
+
+/// The members of a JSON object, in order; `None` for anything else, or for more than `most` that are not null.
+pub fn members(json: &str, most: usize) -> Option<Vec<(Cow<'_, str>, Value<'_>)>> {
+    struct Members(usize);
+
+    impl<'de> Visitor<'de> for Members {
+        type Value = Vec<(Cow<'de, str>, Value<'de>)>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            let mut members = Vec::new();
+            while let Some((Text(name), value)) = map.next_entry::<_, &RawValue>()? {
+                match Value::from(value) {
+                    Value::Null => {}
+                    _ if members.len() == self.0 => return Err(serde::de::Error::custom("too many members")),
+                    value => members.push((name, value)),
+                }
+            }
+            Ok(members)
+        }
+    }
+
+    serde_json::Deserializer::from_str(json).deserialize_map(Members(most)).ok()
+}
+
+/// A JSON string. Read as bytes, so that half a surrogate pair, which is what JavaScript leaves when it cuts a text,
+/// becomes U+FFFD and not an error.
+struct Text<'a>(Cow<'a, str>);
+
+impl<'de> Deserialize<'de> for Text<'de> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        struct Lossy;
+
+        impl<'de> Visitor<'de> for Lossy {
+            type Value = Text<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("text")
+            }
+
+            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Text<'de>, E> {
+                Ok(Text(String::from_utf8_lossy(bytes)))
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text<'de>, E> {
+                Ok(Text(String::from_utf8_lossy(bytes).into_owned().into()))
+            }
+        }
+
+        json.deserialize_bytes(Lossy)
+    }
+}
+
+struct AnyValue;
+
+macro_rules! not_an_object {
+    ($($method:ident($type:ty)),*) => {
+        $(fn $method<E>(self, _: $type) -> Result<Event<'de>, E> {
+            Ok(not_an_object())
+        })*
+    };
+}
+
+fn not_an_object<'a>() -> Event<'a> {
+    Event::rejected(Rejection::new("invalid_event", "an event must be a JSON object such as {\"visitor\": \"42\"}"))
+}
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Event<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an event")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Event<'de>, A::Error> {
+        let mut event = Event::default();
+        while let Some((Text(name), value)) = map.next_entry()? {
+            event.set(&name, value);
+        }
+        Ok(event)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Event<'de>, A::Error> {
+        IgnoredAny.visit_seq(items).map(|_| not_an_object())
+    }
+
+    fn visit_unit<E>(self) -> Result<Event<'de>, E> {
+        Ok(not_an_object())
+    }
+
+    not_an_object!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+}
+
+impl<'de> Deserialize<'de> for Event<'de> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_any(AnyValue)
+    }
+}

@@ -1,0 +1,32 @@
+//! The write path: `document → event → admit → queue → writer → store`.
+
+pub mod admit;
+mod batch;
+pub mod document;
+pub mod event;
+mod memory;
+pub mod queue;
+pub mod ticket;
+mod time;
+mod writer;
+
+use serde::Serialize;
+
+/// Why an event is invalid.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Rejection {
+    /// Stable, and the metric's label too.
+    #[serde(rename = "error")]
+    pub code: &'static str,
+    pub detail: String,
+}
+
+impl Rejection {
+    fn new(code: &'static str, detail: impl Into<String>) -> Self {
+        Self { code, detail: detail.into() }
+    }
+
+    fn field(name: &str, must_be: &str) -> Self {
+        Self::new("invalid_field", format!("{name} must be {must_be}"))
+    }
+}

@@ -1,0 +1,202 @@
+//! The bounded queue between requests and Redis.
+//!
+//! Each shard of each site has a lane, and a lane with work has one writer. So one call is in flight for a shard,
+//! whatever arrives meanwhile goes in the next, and a shard that Redis refuses holds up no other.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, RwLock};
+use std::time::Duration;
+
+use super::memory::SeenToday;
+use super::ticket::{Outcome, Ticket};
+use super::writer::Writer;
+use crate::domain::calendar::Day;
+use crate::domain::clock::Clock;
+use crate::domain::site::{Site, SiteId};
+use crate::domain::visit::Visit;
+use crate::metrics::Metrics;
+use crate::sites::Sites;
+use crate::store::Store;
+
+#[derive(Debug, thiserror::Error)]
+#[error("too many events are waiting for Redis")]
+pub struct Full;
+
+pub struct Queue {
+    pub(super) store: Arc<Store>,
+    pub(super) sites: Arc<Sites>,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) clock: Clock,
+    pub(super) seen: SeenToday,
+    lanes: RwLock<foldhash::HashMap<u32, Vec<Arc<SiteLanes>>>>,
+    held: AtomicUsize,
+    capacity: usize,
+}
+
+struct SiteLanes {
+    id: SiteId,
+    lanes: Vec<Arc<Lane>>,
+}
+
+pub(super) struct Lane {
+    inbox: Mutex<Inbox>,
+    /// Its last call failed.
+    pub is_failing: AtomicBool,
+}
+
+struct Inbox {
+    jobs: Vec<Job>,
+    /// Here while the lane is idle, and with its task while it is not.
+    writer: Option<Box<Writer>>,
+}
+
+pub(super) struct Job {
+    pub visit: Visit,
+    pub day: Day,
+    pub ticket: Arc<Ticket>,
+    pub index: usize,
+}
+
+pub struct Submission {
+    pub ticket: Arc<Ticket>,
+    /// Redis is known to be failing one of the visits' shards.
+    pub is_delayed: bool,
+}
+
+impl Queue {
+    /// Holds up to `capacity` events for shards that Redis is failing, and as many again for the others.
+    pub fn new(store: Arc<Store>, sites: Arc<Sites>, metrics: Arc<Metrics>, clock: Clock, capacity: usize) -> Self {
+        let (seen, lanes, held) = (SeenToday::new(), RwLock::default(), AtomicUsize::new(0));
+        Self { store, sites, metrics, clock, seen, lanes, held, capacity }
+    }
+
+    /// Takes all of the visits, or none.
+    pub fn submit<V>(self: &Arc<Self>, site: &Arc<Site>, visits: V) -> Result<Submission, Full>
+    where
+        V: AsRef<[Visit]> + IntoIterator<Item = Visit, IntoIter: ExactSizeIterator>,
+    {
+        let lanes = self.lanes_of(site);
+        let is_failing = |visit: &Visit| lanes.of(visit).is_failing.load(Ordering::Relaxed);
+        let (count, is_delayed) = (visits.as_ref().len(), visits.as_ref().iter().any(is_failing));
+        let limit = if is_delayed { self.capacity } else { 2 * self.capacity };
+        let reserve = |held: usize| (held + count <= limit).then_some(held + count);
+        self.held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve).map_err(|_| Full)?;
+
+        let ticket = Arc::new(Ticket::new(count));
+        let job = |(index, visit): (usize, Visit)| Job {
+            day: site.zone().day_of(visit.at),
+            visit,
+            ticket: ticket.clone(),
+            index,
+        };
+        self.deal(&lanes, visits.into_iter().enumerate().map(job));
+        Ok(Submission { ticket, is_delayed })
+    }
+
+    /// Events taken and not yet stored.
+    pub fn held(&self) -> usize {
+        self.held.load(Ordering::Relaxed)
+    }
+
+    pub async fn drained(&self) {
+        while self.held() > 0 {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    pub(super) fn settle(&self, jobs: impl ExactSizeIterator<Item = (Job, Outcome)>) {
+        self.held.fetch_sub(jobs.len(), Ordering::Relaxed);
+        for (job, outcome) in jobs {
+            job.ticket.settle(job.index, outcome);
+        }
+    }
+
+    /// Hands the jobs of a generation that has ended to the site's next, if it has one.
+    pub(super) fn hand_over(self: &Arc<Self>, jobs: Vec<Job>, old: &Site, new: Option<&Arc<Site>>) {
+        let Some(new) = new else {
+            self.metrics.count_events(&old.id, "unknown_site", jobs.len());
+            return self.settle(jobs.into_iter().map(|job| (job, Outcome::SiteGone)));
+        };
+        let moved = jobs.into_iter().map(|mut job| {
+            if job.visit.at_is_local {
+                job.visit.at = new.zone().instant_of(old.zone().local_time(job.visit.at));
+            }
+            Job { day: new.zone().day_of(job.visit.at), ..job }
+        });
+        self.deal(&self.lanes_of(new), moved);
+    }
+
+    /// Gives each lane its share in one piece, so that its writer sees a request's events together and in order.
+    fn deal(self: &Arc<Self>, lanes: &SiteLanes, jobs: impl ExactSizeIterator<Item = Job>) {
+        if jobs.len() == 1 {
+            return jobs.for_each(|job| self.push(lanes.of(&job.visit), [job]));
+        }
+        let mut shares: Vec<Vec<Job>> = lanes.lanes.iter().map(|_| Vec::new()).collect();
+        for job in jobs {
+            shares[lanes.index_of(&job.visit)].push(job);
+        }
+        for (lane, share) in lanes.lanes.iter().zip(shares).filter(|(_, share)| !share.is_empty()) {
+            self.push(lane, share);
+        }
+    }
+
+    fn push(self: &Arc<Self>, lane: &Arc<Lane>, jobs: impl IntoIterator<Item = Job>) {
+        let mut inbox = lane.inbox();
+        inbox.jobs.extend(jobs);
+        if let Some(writer) = inbox.writer.take() {
+            tokio::spawn(writer.run(self.clone(), lane.clone()));
+        }
+    }
+
+    fn lanes_of(&self, site: &Arc<Site>) -> Arc<SiteLanes> {
+        let find = |all: &foldhash::HashMap<u32, Vec<Arc<SiteLanes>>>| {
+            all.get(&site.generation)?.iter().find(|lanes| lanes.id == site.id).cloned()
+        };
+        if let Some(lanes) = find(&self.lanes.read().expect("no holder panics")) {
+            return lanes;
+        }
+        let mut all = self.lanes.write().expect("no holder panics");
+        if let Some(lanes) = find(&all) {
+            return lanes;
+        }
+        let snapshot = self.sites.snapshot();
+        all.retain(|generation, sites| {
+            sites.retain(|lanes| snapshot.sites.get(&lanes.id).is_some_and(|site| site.generation == *generation));
+            !sites.is_empty()
+        });
+        let lane = |shard| {
+            let inbox = Inbox { jobs: Vec::new(), writer: Some(Box::new(Writer::new(site.clone(), shard))) };
+            Arc::new(Lane { inbox: Mutex::new(inbox), is_failing: AtomicBool::new(false) })
+        };
+        let lanes = Arc::new(SiteLanes { id: site.id.clone(), lanes: self.store.shards(site).map(lane).collect() });
+        all.entry(site.generation).or_default().push(lanes.clone());
+        lanes
+    }
+}
+
+impl SiteLanes {
+    fn index_of(&self, visit: &Visit) -> usize {
+        visit.visitor.shard(self.lanes.len() as u32) as usize
+    }
+
+    fn of(&self, visit: &Visit) -> &Arc<Lane> {
+        &self.lanes[self.index_of(visit)]
+    }
+}
+
+impl Lane {
+    /// Whatever is waiting.
+    pub fn take(&self) -> Vec<Job> {
+        std::mem::take(&mut self.inbox().jobs)
+    }
+
+    /// Leaves the writer with the lane, unless more has come: then it is handed back.
+    pub fn rest(&self, writer: Box<Writer>) -> Option<Box<Writer>> {
+        let mut inbox = self.inbox();
+        if inbox.jobs.is_empty() { inbox.writer.replace(writer) } else { Some(writer) }
+    }
+
+    fn inbox(&self) -> MutexGuard<'_, Inbox> {
+        self.inbox.lock().expect("no holder panics")
+    }
+}

@@ -1,0 +1,8 @@
+//! The `uvcount` program.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    uvcount::cli::run()
+}

@@ -1,0 +1,148 @@
+//! Reads what a period's figures are made from: each shard's summaries, and on request its sketches.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::try_join_all;
+
+use super::Subject;
+use super::count::{Count, Entry};
+use crate::domain::calendar::{Day, Days};
+use crate::domain::period::Period;
+use crate::domain::sketch::Sketch;
+use crate::domain::summary::Summary;
+use crate::store::keys::{Key, Retention, Shard};
+use crate::store::state::State;
+use crate::store::{Result, StoreError};
+
+/// How often a shard is read while late visits keep revising it, before its ranges are given as estimates.
+const READINGS: usize = 5;
+
+pub struct Ledger<'a> {
+    subject: Subject<'a>,
+    pub days: Days,
+    pub shards: Vec<ShardLedger>,
+    entries: Vec<Entry>,
+    agree: bool,
+}
+
+pub struct ShardLedger {
+    pub shard: Shard,
+    pub state: State,
+    /// The period's days that have had data: when each one's retention began, and its summary, unless it has expired.
+    pub days: BTreeMap<Day, Option<(i64, Summary)>>,
+    agree: bool,
+}
+
+impl<'a> Ledger<'a> {
+    pub async fn read(subject: Subject<'a>, period: Period) -> Result<Self> {
+        let shards =
+            try_join_all(subject.store.shards(subject.site).map(|shard| read_shard(subject, shard, period))).await?;
+        let mut entries = BTreeMap::new();
+        for (day, stored) in shards.iter().flat_map(|shard| &shard.days) {
+            let blank = || Entry { day: *day, summary: Summary::default(), is_expired: false };
+            let entry = entries.entry(*day).or_insert_with(blank);
+            match stored {
+                Some((_, summary)) => entry.summary.add(summary),
+                None => entry.is_expired = true,
+            }
+        }
+        let entries: Vec<Entry> = entries.into_values().collect();
+        let days = match period {
+            Period::Days(days) => days,
+            Period::All => {
+                let today = subject.site.zone().day_of(subject.now);
+                let day = |entry: Option<&Entry>| entry.map_or(today, |entry| entry.day);
+                Days { from: day(entries.first()).min(today), to: day(entries.last()).max(today) }
+            }
+        };
+        Ok(Self { subject, days, agree: shards.iter().all(|shard| shard.agree), shards, entries })
+    }
+
+    /// The days with data in a part of the period.
+    pub fn entries(&self, days: Days) -> &[Entry] {
+        let place = |day: Day| self.entries.partition_point(|entry| entry.day < day);
+        &self.entries[place(days.from)..place(days.to + 1)]
+    }
+
+    pub fn count(&self, days: Days) -> Count {
+        Count::of(self.entries(days), self.agree)
+    }
+
+    /// The sketches' figure for a part of the period. Shards share no visitor, so their estimates add up.
+    pub async fn estimate(&self, days: Days) -> Result<u64> {
+        let estimates = self.shards.iter().map(|shard| shard.estimate(days, self.subject));
+        Ok(try_join_all(estimates).await?.into_iter().sum())
+    }
+}
+
+impl ShardLedger {
+    async fn estimate(&self, days: Days, subject: Subject<'_>) -> Result<u64> {
+        let mut union = Sketch::default();
+        let missing = subject.store.merge_sketches(&self.shard, &self.sketch_keys(days, subject), &mut union).await?;
+        // A day that was first written late can outlive its month's sketch.
+        let months =
+            missing.iter().filter_map(|key| if let Key::MonthSketch(month) = key { Some(month) } else { None });
+        let instead: Vec<Key> = months.flat_map(|month| self.day_sketches(month.days())).collect();
+        subject.store.merge_sketches(&self.shard, &instead, &mut union).await?;
+        Ok(union.estimate())
+    }
+
+    /// The fewest sketches that hold these days and no others.
+    fn sketch_keys(&self, days: Days, subject: Subject<'_>) -> Vec<Key> {
+        if self.state.days().all(|day| days.contains(day)) {
+            return vec![Key::AllTimeSketch];
+        }
+        let mut keys = Vec::new();
+        for (month, entry) in self.state.months.range(days.from.month()..=days.to.month()) {
+            if is_kept(entry.base, subject) && entry.days(*month).all(|day| days.contains(day)) {
+                keys.push(Key::MonthSketch(*month));
+            } else {
+                let whole = month.days();
+                keys.extend(self.day_sketches(Days { from: whole.from.max(days.from), to: whole.to.min(days.to) }));
+            }
+        }
+        keys
+    }
+
+    fn day_sketches(&self, days: Days) -> impl Iterator<Item = Key> {
+        self.days.range(days.from..=days.to).filter(|(_, stored)| stored.is_some()).map(|(day, _)| Key::DaySketch(*day))
+    }
+}
+
+/// Keys linger for up to an hour, and longer while a shortened retention is being applied; figures do not.
+fn is_kept(base: i64, subject: Subject<'_>) -> bool {
+    base + Retention::of(&subject.site.settings).summary > subject.now
+}
+
+async fn read_shard(subject: Subject<'_>, shard: Shard, period: Period) -> Result<ShardLedger> {
+    let mut state = subject.store.state(&shard).await?;
+    let mut readings = 0;
+    loop {
+        if !state.is_open {
+            return Err(StoreError::SiteChanged);
+        }
+        let days: Vec<Day> = match period {
+            Period::Days(days) => state.days_within(days).collect(),
+            Period::All => state.days().collect(),
+        };
+        let stored = subject.store.summaries(&shard, &days).await?;
+        readings += 1;
+
+        // A late visit changes two days at once. Seeing one change without the other would miscount that visitor.
+        let after = if days.len() > 1 { Some(subject.store.state(&shard).await?) } else { None };
+        match after.filter(|after| after.revisions != state.revisions || !after.is_open) {
+            Some(after) if readings < READINGS => state = after,
+            changed => {
+                let kept = stored.into_iter().map(|stored| {
+                    stored.filter(|stored| is_kept(stored.base, subject)).map(|stored| (stored.base, stored.summary))
+                });
+                return Ok(ShardLedger {
+                    shard,
+                    state,
+                    days: days.into_iter().zip(kept).collect(),
+                    agree: changed.is_none(),
+                });
+            }
+        }
+    }
+}

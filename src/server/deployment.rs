@@ -1,0 +1,182 @@
+//! The settings that every command shares, and the checks that stand between them and a usable Redis.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::builder::BoolishValueParser;
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::domain::Invalid;
+use crate::domain::calendar::Zone;
+use crate::domain::clock::Clock;
+use crate::identity::Identity;
+use crate::private_redis::{self, Folder, Lease};
+use crate::sites::{SiteError, Sites};
+use crate::store::{RedisUrl, Store, StoreError};
+use crate::upkeep::Upkeep;
+
+const SHORTEST_SECRET: usize = 16;
+const OLDEST_REDIS: u32 = 7;
+/// A Redis that was started along with uvcount may need a moment to listen, and longer to load its data.
+const CONNECT_PATIENCE: Duration = Duration::from_secs(2);
+const LOAD_PATIENCE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Deployment")]
+pub struct Deployment {
+    /// redis://, rediss://, unix://, redis+cluster:// or redis+sentinel:// [default: a private Redis in the data folder]
+    #[arg(long, global = true, env = "UVCOUNT_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    pub redis_url: Option<SecretString>,
+    /// Holds the private Redis and its secret [default: uvcount in your data folder]
+    #[arg(long, global = true, env = "UVCOUNT_DATA_DIR", value_name = "FOLDER")]
+    pub data_dir: Option<PathBuf>,
+    /// Keys the visitor hash; required with --redis-url
+    #[arg(long, global = true, env = "UVCOUNT_SECRET", hide_env_values = true)]
+    pub secret: Option<SecretString>,
+    /// A file that holds the secret
+    #[arg(long, global = true, env = "UVCOUNT_SECRET_FILE", value_name = "FILE")]
+    pub secret_file: Option<PathBuf>,
+    /// The admin token, or several with commas [default: derived from the secret]
+    #[arg(long, global = true, env = "UVCOUNT_TOKEN", hide_env_values = true)]
+    pub token: Option<SecretString>,
+    /// Starts every Redis key [default: uv]
+    #[arg(long, global = true, env = "UVCOUNT_PREFIX")]
+    pub prefix: Option<String>,
+    /// Replicas that must have a write before it is acknowledged [default: those connected]
+    #[arg(long, global = true, env = "UVCOUNT_REPLICAS", value_name = "N")]
+    pub replicas: Option<u32>,
+    /// Start on a Redis that evicts keys, and so may count people twice
+    #[arg(long, global = true, env = "UVCOUNT_ALLOW_EVICTION", value_parser = BoolishValueParser::new())]
+    pub allow_eviction: bool,
+    /// Set by `serve --timezone`, else from the environment.
+    #[arg(skip = std::env::var("UVCOUNT_TIMEZONE").ok())]
+    pub default_timezone: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(
+        "cannot use Redis at {address}: {cause}; check that it runs, and the address and login in UVCOUNT_REDIS_URL"
+    )]
+    Unreachable { address: String, cause: String },
+    #[error("this Redis is version {0}; upgrade it to Redis {OLDEST_REDIS}.0 or later, or to Valkey")]
+    TooOld(String),
+    #[error(
+        "this Redis evicts keys when it is full (maxmemory-policy {0}), which would count people twice; set its \
+         maxmemory-policy to noeviction, or accept that with UVCOUNT_ALLOW_EVICTION=true"
+    )]
+    Evicting(String),
+    #[error("this Redis is a node of a cluster; write UVCOUNT_REDIS_URL as redis+cluster://host:port")]
+    ClusterNode,
+    #[error(transparent)]
+    PrivateRedis(#[from] private_redis::Error),
+    #[error(transparent)]
+    Registry(#[from] SiteError),
+}
+
+pub struct Connected {
+    pub store: Arc<Store>,
+    pub sites: Arc<Sites>,
+    pub upkeep: Arc<Upkeep>,
+    pub identity: Identity,
+    pub admin_tokens: Vec<SecretString>,
+    /// Last, so that it is dropped after the connections.
+    pub private_redis: Option<Lease>,
+}
+
+/// A variable that is set to nothing, as Compose files and templates leave them, is not set.
+fn given(value: &Option<SecretString>) -> Option<&str> {
+    value.as_ref().map(|value| value.expose_secret().trim()).filter(|value| !value.is_empty())
+}
+
+impl Deployment {
+    pub fn uses_private_redis(&self) -> bool {
+        given(&self.redis_url).is_none()
+    }
+
+    pub(crate) async fn connect(&self, clock: &Clock) -> Result<Connected, StartError> {
+        let zone =
+            self.default_timezone.as_deref().filter(|name| !name.is_empty()).map_or(Ok(Zone::UTC), Zone::parse)?;
+        let prefix = self.prefix.as_deref().unwrap_or("uv").parse()?;
+        let identity = self.identity()?;
+        let admin_tokens = self.admin_tokens(&identity)?;
+        let (url, private_redis) = match given(&self.redis_url) {
+            Some(url) => (url.parse()?, None),
+            None => {
+                let lease = Lease::take(self.folder()?).await?;
+                (RedisUrl::socket(&lease.socket()), Some(lease))
+            }
+        };
+        let unreachable =
+            |cause: StoreError| StartError::Unreachable { address: url.to_string(), cause: cause.to_string() };
+        let store = Arc::new(Store::new(&url, prefix, self.replicas).map_err(unreachable)?);
+        self.check_servers(&store).await.map_err(unreachable)??;
+        let sites = Arc::new(Sites::open(store.clone(), clock.clone(), identity.secret_check(), zone).await?);
+        let upkeep = Arc::new(Upkeep::new(store.clone(), sites.clone(), clock.clone()));
+        Ok(Connected { store, sites, upkeep, identity, admin_tokens, private_redis })
+    }
+
+    async fn check_servers(&self, store: &Store) -> Result<Result<(), StartError>, StoreError> {
+        let began = Instant::now();
+        let servers = loop {
+            match store.primaries().await {
+                Ok(servers) if servers.iter().any(|server| server.is_loading) && began.elapsed() < LOAD_PATIENCE => {}
+                Err(StoreError::Unreachable(_)) if began.elapsed() < CONNECT_PATIENCE => {}
+                servers => break servers?,
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        };
+        Ok(servers.into_iter().try_for_each(|server| {
+            let major = server.version.split('.').next().and_then(|major| major.parse().ok());
+            match server.evicts_by {
+                _ if major.is_some_and(|major: u32| major < OLDEST_REDIS) => Err(StartError::TooOld(server.version)),
+                _ if server.is_stray_cluster_node => Err(StartError::ClusterNode),
+                Some(policy) if !self.allow_eviction => Err(StartError::Evicting(policy)),
+                _ => Ok(()),
+            }
+        }))
+    }
+
+    pub(crate) fn identity(&self) -> Result<Identity, StartError> {
+        let invalid = |message: String| Err(Invalid(message).into());
+        let secret: SecretString = match (given(&self.secret), &self.secret_file) {
+            (Some(_), Some(_)) => return invalid("set UVCOUNT_SECRET or UVCOUNT_SECRET_FILE, not both".to_owned()),
+            (Some(secret), None) => secret.into(),
+            (None, Some(file)) => match std::fs::read_to_string(file) {
+                Ok(text) => text.trim_start_matches('\u{feff}').trim().into(),
+                Err(cause) => return invalid(format!("cannot read UVCOUNT_SECRET_FILE {}: {cause}", file.display())),
+            },
+            (None, None) if self.uses_private_redis() => self.folder()?.secret()?,
+            (None, None) => {
+                return invalid(
+                    "UVCOUNT_SECRET is required with UVCOUNT_REDIS_URL; make one with `openssl rand -hex 32`, give \
+                     it to every instance, and keep it as long as the data"
+                        .to_owned(),
+                );
+            }
+        };
+        if secret.expose_secret().len() < SHORTEST_SECRET {
+            return invalid(format!(
+                "UVCOUNT_SECRET must have {SHORTEST_SECRET} characters or more; try `openssl rand -hex 32`"
+            ));
+        }
+        Ok(Identity::new(&secret))
+    }
+
+    /// Never empty.
+    pub(crate) fn admin_tokens(&self, identity: &Identity) -> Result<Vec<SecretString>, Invalid> {
+        let Some(tokens) = given(&self.token) else { return Ok(vec![identity.admin_token()]) };
+        let check = |token: &str| match token.trim() {
+            token if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token.into()),
+            _ => Err(Invalid("UVCOUNT_TOKEN must be tokens of ASCII without spaces, with commas between".to_owned())),
+        };
+        tokens.split(',').map(check).collect()
+    }
+
+    fn folder(&self) -> Result<Folder, private_redis::Error> {
+        Folder::open(self.data_dir.clone())
+    }
+}

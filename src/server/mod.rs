@@ -1,0 +1,114 @@
+//! Wires the service together, runs it, and shuts it down.
+
+mod connections;
+mod deployment;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::HeaderName;
+pub(crate) use deployment::Connected;
+pub use deployment::{Deployment, StartError};
+use secrecy::ExposeSecret;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::domain::clock::Clock;
+use crate::domain::network::AddressRange;
+use crate::http::client::Proxies;
+use crate::http::rate::RateLimit;
+use crate::http::{self, App, Budgets};
+use crate::identity::token_digest;
+use crate::ingest::queue::Queue;
+use crate::metrics::Metrics;
+
+/// With the wait for open requests, inside the 30 seconds that orchestrators usually allow.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(20);
+
+/// The settings that only the service has.
+#[derive(Debug, Clone, clap::Args)]
+pub struct Options {
+    /// Addresses and ranges whose X-Forwarded-For is believed, with commas [default: loopback and private ranges]
+    #[arg(long, env = "UVCOUNT_TRUSTED_PROXIES", value_delimiter = ',', value_name = "RANGES")]
+    pub trusted_proxies: Option<Vec<AddressRange>>,
+    /// A header that trusted proxies set to the client's address, such as CF-Connecting-IP
+    #[arg(long, env = "UVCOUNT_CLIENT_IP_HEADER", value_name = "NAME")]
+    pub client_ip_header: Option<HeaderName>,
+    /// Beacons a minute from one public address; 0 for no limit
+    #[arg(long, env = "UVCOUNT_RATE_LIMIT", default_value_t = 6000, value_name = "N")]
+    pub rate_limit: u32,
+    /// Events to hold in memory while Redis is away
+    #[arg(long, env = "UVCOUNT_QUEUE_EVENTS", default_value_t = 200_000, value_name = "N")]
+    pub queue_events: usize,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} held events were lost, because Redis did not take them before the shutdown's deadline")]
+pub struct Unstored(usize);
+
+/// The service, connected to Redis and not yet listening.
+pub struct Server {
+    app: Arc<App>,
+    private_redis: Option<crate::private_redis::Lease>,
+}
+
+impl Server {
+    pub async fn start(deployment: &Deployment, options: Options, clock: Clock) -> Result<Self, StartError> {
+        let Connected { store, sites, upkeep, identity, admin_tokens, private_redis } =
+            deployment.connect(&clock).await?;
+        let metrics = Arc::new(Metrics::new());
+        let app = App {
+            queue: Arc::new(Queue::new(
+                store.clone(),
+                sites.clone(),
+                metrics.clone(),
+                clock.clone(),
+                options.queue_events,
+            )),
+            admin_digests: admin_tokens.iter().map(|token| token_digest(token.expose_secret())).collect(),
+            proxies: Proxies { trusted: options.trusted_proxies, header: options.client_ip_header },
+            rate_limit: RateLimit::new(options.rate_limit),
+            budgets: Budgets::default(),
+            stopping: CancellationToken::new(),
+            store,
+            sites,
+            upkeep,
+            metrics,
+            identity,
+            clock,
+        };
+        Ok(Self { app: Arc::new(app), private_redis })
+    }
+
+    /// Serves until `shutdown` is ready; then stops accepting, finishes open requests, and stores what is queued.
+    pub async fn run(
+        self,
+        listener: TcpListener,
+        metrics_listener: Option<TcpListener>,
+        shutdown: impl Future<Output = ()>,
+    ) -> Result<(), Unstored> {
+        let app = &self.app;
+        let metrics = async {
+            if let Some(listener) = metrics_listener {
+                connections::serve(listener, http::metrics_router(app.clone()), &app.stopping).await;
+            }
+        };
+        let stop = async {
+            shutdown.await;
+            app.stopping.cancel();
+        };
+        let serve = async {
+            tokio::join!(connections::serve(listener, http::router(app.clone()), &app.stopping), metrics, stop);
+            tokio::time::timeout(DRAIN_PATIENCE, app.queue.drained()).await.map_err(|_| Unstored(app.queue.held()))
+        };
+        let keep_redis = async {
+            if let Some(lease) = &self.private_redis {
+                lease.keep_running().await;
+            }
+        };
+        tokio::select! {
+            outcome = serve => outcome,
+            _ = async { tokio::join!(app.sites.follow(), app.upkeep.run(), keep_redis) } => unreachable!("chores never end"),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Creates, changes and deletes sites.
+//!
+//! The registry is changed by compare-and-set, and the shards follow. This instance's copy is fresh on return.
+
+use super::snapshot::new_site;
+use super::{SiteError, Sites};
+use crate::domain::settings::{Changes, Settings};
+use crate::domain::site::{Site, SiteId};
+use crate::store::registry::Record;
+
+impl Sites {
+    pub async fn create(&self, id: SiteId, changes: &Changes) -> Result<Site, SiteError> {
+        let site = new_site(id, Settings::new(self.default_zone.clone()).with(changes)?);
+        // Claims a Redis that has come back empty, before anything is put in it.
+        self.refresh().await?;
+        if !self.store.swap_site(site.id.as_str(), None, Some(&site)).await? {
+            return Err(SiteError::Exists(site.id.to_string()));
+        }
+        self.publish(site).await
+    }
+
+    pub async fn update(&self, id: &SiteId, changes: &Changes) -> Result<Site, SiteError> {
+        loop {
+            let stored = self.stored(id).await?;
+            let old = &stored.value;
+            let settings = old.settings.with(changes)?;
+            if settings.shards != old.settings.shards {
+                return Err(SiteError::ShardsFixed);
+            }
+            let changed = if settings.timezone != old.settings.timezone {
+                self.replace_empty(&stored, settings).await?
+            } else {
+                let new = Site { version: old.version + u32::from(settings != old.settings), settings, ..old.clone() };
+                self.store.swap_site(id.as_str(), Some(&stored), Some(&new)).await?.then_some(new)
+            };
+            if let Some(site) = changed {
+                return self.publish(site).await;
+            }
+        }
+    }
+
+    /// Stops the site's counting and ends its tokens at once. Upkeep then removes its keys.
+    pub async fn remove(&self, id: &SiteId) -> Result<(), SiteError> {
+        loop {
+            let stored = self.stored(id).await?;
+            self.revoke_tokens_of(id).await?;
+            if self.store.swap_site(id.as_str(), Some(&stored), None).await? {
+                self.store.close(&stored.value).await?;
+                return self.refresh().await;
+            }
+        }
+    }
+
+    /// A new zone makes a new generation, so that no instance can add a day of the old zone to it.
+    async fn replace_empty(&self, stored: &Record<Site>, settings: Settings) -> Result<Option<Site>, SiteError> {
+        let old = &stored.value;
+        if !self.store.pause_if_empty(old).await? {
+            return Err(SiteError::ZoneFixed);
+        }
+        let new = new_site(old.id.clone(), settings);
+        if self.store.swap_site(old.id.as_str(), Some(stored), Some(&new)).await? {
+            self.store.close(old).await?;
+            Ok(Some(new))
+        } else {
+            self.store.resume(old).await?;
+            Ok(None)
+        }
+    }
+
+    async fn stored(&self, id: &SiteId) -> Result<Record<Site>, SiteError> {
+        self.store.sites().await?.remove(id.as_str()).ok_or_else(|| SiteError::Unknown(id.to_string()))
+    }
+
+    async fn publish(&self, site: Site) -> Result<Site, SiteError> {
+        self.store.configure(&site, self.clock.now()).await?;
+        self.refresh().await?;
+        Ok(site)
+    }
+}

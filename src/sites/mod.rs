@@ -1,0 +1,78 @@
+//! Sites and tokens: the registry in Redis, and this instance's copy of it.
+
+mod changes;
+mod snapshot;
+pub mod tokens;
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use snapshot::LastRefresh;
+pub use snapshot::Snapshot;
+use tokio::sync::{Mutex, Notify};
+
+use crate::domain::Invalid;
+use crate::domain::calendar::Zone;
+use crate::domain::clock::Clock;
+use crate::domain::quote;
+use crate::store::keys::DATA_FORMAT;
+use crate::store::{Store, StoreError};
+
+pub struct Sites {
+    store: Arc<Store>,
+    clock: Clock,
+    secret_check: String,
+    /// The zone of a site that names none.
+    default_zone: Zone,
+    snapshot: ArcSwap<Snapshot>,
+    last_refresh: Mutex<LastRefresh>,
+    /// Signalled when the snapshot is replaced.
+    pub changed: Notify,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum SiteError {
+    #[error("there is no site {}; create it with `uvcount site add` or POST /v1/sites", quote(.0))]
+    Unknown(String),
+    #[error("the site {0} exists already")]
+    Exists(String),
+    #[error("timezone is fixed once a site has data, since its days are already counted; create another site")]
+    ZoneFixed,
+    #[error("shards is fixed when a site is created; create another site")]
+    ShardsFixed,
+    #[error("no token has this ID or value; `uvcount token --list` shows the IDs")]
+    UnknownToken,
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(
+        "the data in Redis was written with another secret, and would count every visitor again; set UVCOUNT_SECRET \
+         to that secret, or start afresh beside that data with another UVCOUNT_PREFIX"
+    )]
+    WrongSecret,
+    #[error("the data in Redis has format {0}, and this uvcount reads format {DATA_FORMAT}; upgrade uvcount")]
+    NewerFormat(u32),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl Sites {
+    /// Claims an empty Redis, or checks that its data is this deployment's, and loads the registry.
+    pub async fn open(
+        store: Arc<Store>,
+        clock: Clock,
+        secret_check: String,
+        default_zone: Zone,
+    ) -> Result<Self, SiteError> {
+        let sites = Self {
+            store,
+            clock,
+            secret_check,
+            default_zone,
+            snapshot: ArcSwap::default(),
+            last_refresh: Mutex::default(),
+            changed: Notify::new(),
+        };
+        sites.refresh().await?;
+        Ok(sites)
+    }
+}

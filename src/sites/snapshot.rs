@@ -1,0 +1,170 @@
+//! This instance's copy of the registry, and how it is kept fresh.
+//!
+//! Requests read the copy alone. Callers that want a fresher one share a refresh, so a flood of unknown names costs
+//! Redis a fixed few calls a second.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::tokens::Grant;
+use super::{SiteError, Sites};
+use crate::domain::settings::Settings;
+use crate::domain::site::{Site, SiteId};
+use crate::identity::random_number;
+use crate::store::StoreError;
+use crate::store::keys::DATA_FORMAT;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// The least time between two refreshes for names that were not found.
+const MISS_INTERVAL: Duration = Duration::from_millis(20);
+const MISS_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Snapshot {
+    revision: Option<String>,
+    pub sites: foldhash::HashMap<SiteId, Arc<Site>>,
+    /// By the token's digest.
+    pub grants: HashMap<String, Grant>,
+}
+
+impl Snapshot {
+    pub fn sorted_sites(&self) -> Vec<&Site> {
+        let mut sites: Vec<&Site> = self.sites.values().map(Arc::as_ref).collect();
+        sites.sort_by_key(|site| &site.id);
+        sites
+    }
+}
+
+/// When it began, and how it ended.
+#[derive(Default)]
+pub(super) struct LastRefresh(Option<(Instant, Result<(), SiteError>)>);
+
+impl Sites {
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.load_full()
+    }
+
+    /// The site of this name, in any letter case.
+    pub async fn find(&self, name: &str) -> Result<Arc<Site>, SiteError> {
+        if let Some(site) = self.snapshot.load().sites.get(name) {
+            return Ok(site.clone());
+        }
+        let unknown = || SiteError::Unknown(name.to_owned());
+        let id: SiteId = name.parse().map_err(|_| unknown())?;
+        self.search(|snapshot| snapshot.sites.get(&id).cloned()).await.ok_or_else(unknown)
+    }
+
+    /// Looks in the copy, then in a fresh one: another process may have just made what is wanted.
+    pub(super) async fn search<T>(&self, look: impl Fn(&Snapshot) -> Option<T>) -> Option<T> {
+        if let Some(found) = look(&self.snapshot.load()) {
+            return Some(found);
+        }
+        // If Redis is away, the copy is the best answer there is.
+        let _ = tokio::time::timeout(MISS_PATIENCE, self.refresh_after(MISS_INTERVAL)).await;
+        look(&self.snapshot.load())
+    }
+
+    /// Asks a question of a site, and again if the site turns out to have been replaced or lost meanwhile.
+    pub async fn ask<T, F>(&self, site: Arc<Site>, question: impl Fn(Arc<Site>) -> F) -> Result<T, SiteError>
+    where
+        F: Future<Output = Result<T, StoreError>>,
+    {
+        match question(site.clone()).await {
+            Err(StoreError::SiteChanged) => {
+                let current = self.revisit(&site.id, true).await?;
+                Ok(question(current.ok_or_else(|| SiteError::Unknown(site.id.to_string()))?).await?)
+            }
+            answer => Ok(answer?),
+        }
+    }
+
+    /// The site as the registry has it now, after a shard has refused this instance's picture of it.
+    ///
+    /// The registry changes first and the shards after, so a process that died between leaves them to `configure`.
+    pub async fn revisit(&self, id: &SiteId, configure: bool) -> Result<Option<Arc<Site>>, SiteError> {
+        self.refresh().await?;
+        let site = self.snapshot.load().sites.get(id).cloned();
+        if let Some(site) = site.as_ref().filter(|_| configure) {
+            self.store.configure(site, self.clock.now()).await?;
+        }
+        Ok(site)
+    }
+
+    /// Follows other instances' changes, for as long as it is polled.
+    pub async fn follow(&self) {
+        let mut was_failing = false;
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let refreshed = self.refresh().await;
+            match &refreshed {
+                Err(error) if !was_failing => tracing::warn!("cannot read sites and tokens: {error}"),
+                Ok(()) if was_failing => tracing::info!("sites and tokens can be read again"),
+                _ => {}
+            }
+            was_failing = refreshed.is_err();
+        }
+    }
+
+    /// On success, the copy holds every change made before this call.
+    pub async fn refresh(&self) -> Result<(), SiteError> {
+        self.refresh_after(Duration::ZERO).await
+    }
+
+    async fn refresh_after(&self, interval: Duration) -> Result<(), SiteError> {
+        let asked = Instant::now();
+        let mut last = self.last_refresh.lock().await;
+        match &last.0 {
+            Some((began, outcome)) if *began > asked => return outcome.clone(),
+            Some((began, _)) if *began + interval > asked => tokio::time::sleep_until(*began + interval).await,
+            _ => {}
+        }
+        let began = Instant::now();
+        let outcome = self.load().await;
+        last.0 = Some((began, outcome.clone()));
+        outcome
+    }
+
+    async fn load(&self) -> Result<(), SiteError> {
+        let known = self.snapshot.load().revision.clone();
+        if known.is_some() && self.store.revision().await? == known {
+            return Ok(());
+        }
+        if self.claim().await? && known.is_some() {
+            tracing::error!(
+                "Redis came back empty: every site, token and figure is gone, and only the site `default` has been \
+                 created again; turn on Redis's persistence"
+            );
+        }
+        // Read before the records, so that a change between the two is loaded again and never missed.
+        let revision = self.store.revision().await?;
+        let sites =
+            self.store.sites().await?.into_values().map(|record| (record.value.id.clone(), Arc::new(record.value)));
+        let grants = self.store.tokens().await?.into_iter().map(|(digest, record)| (digest, record.value));
+        self.snapshot.store(Arc::new(Snapshot { revision, sites: sites.collect(), grants: grants.collect() }));
+        self.changed.notify_one();
+        Ok(())
+    }
+
+    /// Returns whether Redis was empty.
+    async fn claim(&self) -> Result<bool, SiteError> {
+        let first = new_site(SiteId::default(), Settings::new(self.default_zone.clone()));
+        let claim = self.store.claim(&self.secret_check, &first).await?;
+        if claim.format > DATA_FORMAT {
+            return Err(SiteError::NewerFormat(claim.format));
+        }
+        if claim.secret_check != self.secret_check {
+            return Err(SiteError::WrongSecret);
+        }
+        if claim.created {
+            self.store.configure(&first, self.clock.now()).await?;
+        }
+        Ok(claim.created)
+    }
+}
+
+pub(super) fn new_site(id: SiteId, settings: Settings) -> Site {
+    Site { id, generation: random_number() as u32, version: 1, settings }
+}

@@ -1,0 +1,50 @@
+//! Why a call to Redis failed, and what follows from that.
+
+use redis::RedisError;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum StoreError {
+    /// Nothing was sent.
+    #[error("cannot connect to Redis: {0}")]
+    Unreachable(String),
+    /// The call may have run, or may still.
+    #[error("Redis did not answer: {0}")]
+    NoAnswer(String),
+    #[error("Redis refused: {code} {detail}")]
+    Refused { code: String, detail: String },
+    /// The write is on the primary, and could be lost with it.
+    #[error("only {reached} of {wanted} replicas confirmed a write")]
+    Unreplicated { reached: u32, wanted: u32 },
+    #[error("Redis holds something that uvcount did not write: {0}")]
+    Malformed(String),
+    /// The shard's State does not match the site as this instance knows it.
+    #[error("the site was changed meanwhile")]
+    SiteChanged,
+}
+
+impl StoreError {
+    pub(super) fn malformed(cause: impl ToString) -> Self {
+        Self::Malformed(cause.to_string())
+    }
+
+    pub(super) fn is_refusal(&self, expected: &str) -> bool {
+        matches!(self, Self::Refused { code, .. } if code == expected)
+    }
+
+    /// A demoted primary still answers, so its refusals end a connection as silence does.
+    pub(super) fn spoils_connection(&self) -> bool {
+        matches!(self, Self::NoAnswer(_))
+            || ["READONLY", "UNBLOCKED", "MASTERDOWN"].iter().any(|code| self.is_refusal(code))
+    }
+}
+
+impl From<RedisError> for StoreError {
+    fn from(error: RedisError) -> Self {
+        match error.code() {
+            Some(code) => {
+                Self::Refused { code: code.to_owned(), detail: error.detail().unwrap_or_default().to_owned() }
+            }
+            None => Self::NoAnswer(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The catalogue of keys: every kind, its name and how long it lives.
+//!
+//! Redis Cluster places a key by the part of its name in braces, and a script may touch only one such place. All keys
+//! of a site's shard therefore share the tag `{site.generation:shard}`. The shard's number comes last, where it
+//! spreads even four shards over three primaries. The deployment's own few keys share `{registry}`.
+//!
+//! [`super::retention`] lists a shard's keys from its State and its months, so nothing needs `SCAN`.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use crate::domain::calendar::{Day, Month};
+use crate::domain::clock::{DAY, HOUR, MINUTE};
+use crate::domain::settings::Settings;
+use crate::domain::site::Site;
+use crate::domain::{Invalid, quote};
+
+/// Rises when stored data changes so that an older release would misread it.
+pub const DATA_FORMAT: u32 = 1;
+
+/// A shard's key.
+#[derive(Debug, Clone, Copy)]
+pub enum Key {
+    /// The settings version, the floor, the size of history and all-time views. Lives as long as the site.
+    State,
+    /// For each month, its base time and the days that ever had data. Lives as long as the site.
+    Months,
+    /// Each writer's last call and its reply. Swept after [`RECEIPT_LIFE`].
+    Receipts,
+    /// Lives for [`Retention::summary`].
+    Summary(Day),
+    /// The size of a day of arrival's event IDs. Lives until [`ids_deadline`].
+    IdsHome(Day),
+    /// One bucket of a table.
+    Bucket(Table, u64),
+    /// The sketch of a Unix minute. Lives until [`minute_deadline`].
+    MinuteSketch(i64),
+    /// Lives for [`Retention::hour`].
+    HourSketch(Day, u8),
+    /// Lives for [`Retention::summary`].
+    DaySketch(Day),
+    /// Lives for [`Retention::summary`], from the month's base time.
+    MonthSketch(Month),
+    /// Lives as long as the site.
+    AllTimeSketch,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Table {
+    /// A day's fingerprints. Lives for [`Retention::table`].
+    Day(Day),
+    /// Fingerprint to days of visits. Swept `history_days` after each visitor's last.
+    History,
+    /// Event ID to verdict, by UTC day of arrival. Lives until [`ids_deadline`].
+    Ids(Day),
+}
+
+impl Table {
+    /// The hash, and the field in it, that say how far the table has split.
+    pub(super) fn home(self) -> (Key, &'static str) {
+        match self {
+            Self::Day(day) => (Key::Summary(day), "table_next"),
+            Self::History => (Key::State, "history_next"),
+            Self::Ids(day) => (Key::IdsHome(day), "table_next"),
+        }
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Short, since these names stand in nearly every key.
+        match self {
+            Self::Day(day) => write!(f, "t:{day}:"),
+            Self::History => f.write_str("h:"),
+            Self::Ids(day) => write!(f, "id:{day}:"),
+        }
+    }
+}
+
+impl Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::State => f.write_str("state"),
+            Self::Months => f.write_str("months"),
+            Self::Receipts => f.write_str("receipts"),
+            Self::Summary(day) => write!(f, "day:{day}"),
+            Self::IdsHome(day) => write!(f, "ids:{day}"),
+            Self::Bucket(table, number) => write!(f, "{table}{number}"),
+            Self::MinuteSketch(minute) => write!(f, "hll:minute:{minute}"),
+            Self::HourSketch(day, hour) => write!(f, "hll:hour:{day}:{hour}"),
+            Self::DaySketch(day) => write!(f, "hll:day:{day}"),
+            Self::MonthSketch(month) => write!(f, "hll:month:{month}"),
+            Self::AllTimeSketch => f.write_str("hll:all"),
+        }
+    }
+}
+
+pub const RECEIPT_LIFE: i64 = 7 * DAY;
+pub const MINUTE_LIFE: i64 = 2 * HOUR;
+
+pub fn minute_deadline(minute: i64) -> i64 {
+    (minute + 1) * MINUTE + MINUTE_LIFE
+}
+
+/// The end of the following day, so that an ID is known for at least 24 hours.
+pub fn ids_deadline(arrival: Day) -> i64 {
+    i64::from(arrival.0 + 2) * DAY
+}
+
+/// Seconds from a period's base time, which is its end or its first write, whichever is later.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Retention {
+    pub table: i64,
+    pub hour: i64,
+    pub summary: i64,
+}
+
+impl Retention {
+    pub fn of(settings: &Settings) -> Self {
+        // The summary is how a day's other keys are found, so none outlives it.
+        let days = |days: u32| i64::from(days.min(settings.keep_days)) * DAY;
+        Self { table: days(settings.visitor_days), hour: days(35), summary: days(settings.keep_days) }
+    }
+}
+
+/// One of a site's shards.
+#[derive(Debug, Clone)]
+pub struct Shard {
+    stem: String,
+    /// Differs between shards, so that their keys die at different moments.
+    pub(super) spread: u32,
+}
+
+impl Shard {
+    pub(super) fn new(prefix: &Prefix, site: &Site, number: u32) -> Self {
+        Self {
+            stem: format!("{}:{{{}:{number}}}:", prefix.0, generation_name(site)),
+            spread: site.generation % 3600 + number * 887,
+        }
+    }
+
+    pub(super) fn key(&self, key: Key) -> impl Display {
+        ShardKey(&self.stem, key)
+    }
+
+    pub(super) fn name(&self, key: Key) -> String {
+        self.key(key).to_string()
+    }
+
+    /// The names of a table's buckets, up to their numbers.
+    pub(super) fn bucket_stem(&self, table: Table) -> String {
+        format!("{}{table}", self.stem)
+    }
+}
+
+struct ShardKey<'a>(&'a str, Key);
+
+impl Display for ShardKey<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)?;
+        self.1.fmt(f)
+    }
+}
+
+pub(super) fn generation_name(site: &Site) -> String {
+    format!("{}.{:08x}", site.id, site.generation)
+}
+
+/// One of the deployment's own keys. Only a lease expires.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum RegistryKey<'a> {
+    /// The data format, the secret's check value, and a revision that changes with any site or token.
+    Meta,
+    Sites,
+    Tokens,
+    /// Deleted sites whose keys are still to be removed.
+    Retired,
+    /// For each site, the upkeep that is done.
+    Upkeep,
+    Lease(&'a Site),
+}
+
+/// What every key starts with.
+#[derive(Debug, Clone)]
+pub struct Prefix(String);
+
+impl Prefix {
+    pub(super) fn registry(&self, key: RegistryKey) -> String {
+        let name = match key {
+            RegistryKey::Meta => "meta",
+            RegistryKey::Sites => "sites",
+            RegistryKey::Tokens => "tokens",
+            RegistryKey::Retired => "retired",
+            RegistryKey::Upkeep => "upkeep",
+            RegistryKey::Lease(site) => &format!("lease:{}", generation_name(site)),
+        };
+        format!("{}:{{registry}}:{name}", self.0)
+    }
+}
+
+impl FromStr for Prefix {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:".contains(&byte);
+        if (1..=64).contains(&text.len()) && text.bytes().all(allowed) {
+            Ok(Self(text.to_owned()))
+        } else {
+            Err(Invalid(format!("UVCOUNT_PREFIX {} must be 1 to 64 of a-z A-Z 0-9 . _ - :", quote(text))))
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The call to `lookup.lua`, which finds one visitor.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::keys::{Key, Table};
+use super::script::{Call, LOOKUP};
+use super::table::Layout;
+use super::{Result, Store, StoreError};
+use crate::domain::calendar::Day;
+use crate::domain::site::Site;
+use crate::domain::visit::Visitor;
+
+pub struct Sightings {
+    pub in_todays_table: bool,
+    /// Days before this one have been forgotten, but for a few.
+    pub floor: Day,
+    /// The days in history, in order.
+    pub days: Vec<Day>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Reply {
+    Found {
+        in_table: bool,
+        floor: i32,
+        #[serde(default)]
+        days: Vec<i32>,
+    },
+    Stale {
+        day: Layout,
+        history: Layout,
+    },
+    Outdated,
+}
+
+impl Store {
+    pub async fn look_up(&self, site: &Site, visitor: Visitor, now: i64) -> Result<Sightings> {
+        let (shard, today) = (self.shard(site, visitor.shard(site.settings.shards)), site.zone().day_of(now));
+        let fingerprint = || std::iter::once(visitor.fingerprint.0);
+        let (mut day_table, mut history_table) = (Layout::default(), Layout::default());
+        loop {
+            let mut call = Call::default();
+            let plan = json!({
+                "state": call.key(shard.key(Key::State)),
+                "summary": call.key(shard.key(Key::Summary(today))),
+                "floor": site.floor(now).0,
+                "visitors": call.args(fingerprint()),
+                "day_table": day_table.declare(&mut call, &shard, Table::Day(today), fingerprint()),
+                "history": history_table.declare(&mut call, &shard, Table::History, fingerprint()),
+            });
+            match self.connections.invoke(&call.finish(&LOOKUP, &plan)).await? {
+                Reply::Stale { day, history } => (day_table, history_table) = (day, history),
+                Reply::Outdated => return Err(StoreError::SiteChanged),
+                Reply::Found { in_table, floor, days } => {
+                    let days = days.into_iter().rev().map(Day).collect();
+                    return Ok(Sightings { in_todays_table: in_table, floor: Day(floor), days });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The only module that speaks to Redis: connections, the catalogue of keys, and a typed call for each script.
+//!
+//! Every call stays within one hash slot, so the same code runs on one Redis, behind Sentinel and on a cluster.
+
+mod connection;
+mod error;
+pub mod keys;
+pub mod lookup;
+pub mod registry;
+pub mod retention;
+mod script;
+pub mod server;
+pub mod sketches;
+pub mod state;
+pub mod summaries;
+pub mod sweep;
+pub mod table;
+mod topology;
+pub mod write;
+
+use connection::Connections;
+pub use error::StoreError;
+use keys::{Prefix, Shard};
+pub use topology::RedisUrl;
+
+use crate::domain::site::Site;
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+/// The shard that a call changes, with the settings and the time that the caller goes by.
+#[derive(Clone, Copy)]
+pub struct Destination<'a> {
+    pub site: &'a Site,
+    pub shard: &'a Shard,
+    pub now: i64,
+}
+
+pub struct Store {
+    connections: Connections,
+    prefix: Prefix,
+}
+
+impl Store {
+    /// Connects on first use. `replicas` must have a write before it counts as stored; `None` means those connected.
+    pub fn new(url: &RedisUrl, prefix: Prefix, replicas: Option<u32>) -> Result<Self> {
+        Ok(Self { connections: Connections::new(url, replicas)?, prefix })
+    }
+
+    pub fn shard(&self, site: &Site, number: u32) -> Shard {
+        Shard::new(&self.prefix, site, number)
+    }
+
+    pub fn shards<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = Shard> + 'a {
+        (0..site.settings.shards).map(|number| self.shard(site, number))
+    }
+}

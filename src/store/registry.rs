@@ -1,0 +1,191 @@
+//! The deployment's own keys: whose data this is, the records of sites and tokens, and the state of upkeep.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::keys::{DATA_FORMAT, RegistryKey, generation_name};
+use super::script::{Call, INITIALIZE, LEASE, SWAP};
+use super::state::Attempt;
+use super::{Result, Store, StoreError};
+use crate::domain::site::Site;
+use crate::identity::random_name;
+
+/// Whose data Redis holds.
+#[derive(Debug, Deserialize)]
+pub struct Claim {
+    /// Redis held none until now.
+    pub created: bool,
+    pub format: u32,
+    pub secret_check: String,
+}
+
+/// A record beside its text as stored, which a change must name so that it cannot overwrite another's.
+#[derive(Debug, Clone)]
+pub struct Record<T> {
+    pub value: T,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Swap<'a> {
+    meta: usize,
+    records: usize,
+    name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<String>,
+    revision: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retired: Option<Field>,
+}
+
+#[derive(Serialize)]
+struct Field {
+    key: usize,
+    name: String,
+}
+
+fn text(record: &impl Serialize) -> String {
+    serde_json::to_string(record).expect("a record is plain data")
+}
+
+impl Store {
+    /// Claims Redis, with a first site, unless a deployment has.
+    pub async fn claim(&self, secret_check: &str, first_site: &Site) -> Result<Claim> {
+        let mut call = Call::default();
+        let plan = json!({
+            "meta": call.key(self.prefix.registry(RegistryKey::Meta)),
+            "sites": call.key(self.prefix.registry(RegistryKey::Sites)),
+            "format": DATA_FORMAT,
+            "secret_check": secret_check,
+            "revision": random_name(),
+            "site": first_site.id,
+            "record": text(first_site),
+        });
+        self.connections.invoke(&call.finish(&INITIALIZE, &plan)).await
+    }
+
+    /// Changes with any site or token. `None` in a Redis that nobody has claimed.
+    pub async fn revision(&self) -> Result<Option<String>> {
+        let key = self.prefix.registry(RegistryKey::Meta);
+        let (revision,) = self.connections.query(&key, redis::pipe().hget(&key, "revision")).await?;
+        Ok(revision)
+    }
+
+    pub async fn sites(&self) -> Result<HashMap<String, Record<Site>>> {
+        self.records(RegistryKey::Sites).await
+    }
+
+    /// By digest.
+    pub async fn tokens<T: for<'a> Deserialize<'a>>(&self) -> Result<HashMap<String, Record<T>>> {
+        self.records(RegistryKey::Tokens).await
+    }
+
+    /// Deleted sites, and replaced generations, whose keys are still there.
+    pub async fn retired_sites(&self) -> Result<Vec<Site>> {
+        Ok(self.records(RegistryKey::Retired).await?.into_values().map(|record| record.value).collect())
+    }
+
+    /// Creates, replaces or removes a site, and retires a generation that it leaves behind. False if `old` is not
+    /// what is stored.
+    pub async fn swap_site(&self, name: &str, old: Option<&Record<Site>>, new: Option<&Site>) -> Result<bool> {
+        let retired = old.map(|old| &old.value).filter(|old| new.is_none_or(|new| new.generation != old.generation));
+        self.swap(RegistryKey::Sites, name, old, new, retired).await
+    }
+
+    pub async fn swap_token<T: Serialize>(
+        &self,
+        digest: &str,
+        old: Option<&Record<T>>,
+        new: Option<&T>,
+    ) -> Result<bool> {
+        self.swap(RegistryKey::Tokens, digest, old, new, None).await
+    }
+
+    async fn swap<T: Serialize>(
+        &self,
+        records: RegistryKey<'_>,
+        name: &str,
+        old: Option<&Record<T>>,
+        new: Option<&T>,
+        retired: Option<&Site>,
+    ) -> Result<bool> {
+        let mut call = Call::default();
+        let plan = Swap {
+            meta: call.key(self.prefix.registry(RegistryKey::Meta)),
+            records: call.key(self.prefix.registry(records)),
+            name,
+            old: old.map(|old| old.text.as_str()),
+            new: new.map(text),
+            revision: random_name(),
+            retired: retired.map(|site| Field {
+                key: call.key(self.prefix.registry(RegistryKey::Retired)),
+                name: generation_name(site),
+            }),
+        };
+        Ok(self.connections.write::<Attempt>(&call.finish(&SWAP, &plan)).await? == Attempt::Done)
+    }
+
+    /// Drops what the registry holds of a retired site.
+    pub async fn forget_retired(&self, site: &Site) -> Result<()> {
+        let (retired, name) = (self.prefix.registry(RegistryKey::Retired), generation_name(site));
+        let mut commands = redis::pipe();
+        commands.hdel(self.prefix.registry(RegistryKey::Upkeep), &name).hdel(&retired, &name);
+        self.connections.query(&retired, &commands).await
+    }
+
+    pub async fn upkeep_marks<T: for<'a> Deserialize<'a>>(&self) -> Result<Marks<T>> {
+        self.records(RegistryKey::Upkeep).await.map(Marks)
+    }
+
+    /// Takes or renews the lease on a site's upkeep. False if another holder has it.
+    pub async fn hold_lease(&self, site: &Site, holder: &str, seconds: u64) -> Result<bool> {
+        self.lease(site, holder, seconds, None).await
+    }
+
+    /// Returns the lease, and records the work that is now done.
+    pub async fn return_lease(&self, site: &Site, holder: &str, mark: Option<&impl Serialize>) -> Result<()> {
+        self.lease(site, holder, 0, mark.map(text)).await.map(drop)
+    }
+
+    async fn lease(&self, site: &Site, holder: &str, seconds: u64, mark: Option<String>) -> Result<bool> {
+        let mut call = Call::default();
+        let lease = call.key(self.prefix.registry(RegistryKey::Lease(site)));
+        let mut plan = json!({ "lease": lease, "holder": holder, "seconds": seconds });
+        if let Some(value) = mark {
+            let key = call.key(self.prefix.registry(RegistryKey::Upkeep));
+            plan["mark"] = json!({ "key": key, "name": generation_name(site), "value": value });
+        }
+        Ok(self.connections.invoke::<Attempt>(&call.finish(&LEASE, &plan)).await? == Attempt::Done)
+    }
+
+    async fn records<T: for<'a> Deserialize<'a>>(&self, key: RegistryKey<'_>) -> Result<HashMap<String, Record<T>>> {
+        let (key, mut records, mut cursor) = (self.prefix.registry(key), HashMap::new(), 0);
+        loop {
+            let mut commands = redis::pipe();
+            commands.cmd("HSCAN").arg(&key).arg(cursor).arg("COUNT").arg(1000);
+            let ((next, page),): ((u64, HashMap<String, String>),) = self.connections.query(&key, &commands).await?;
+            for (name, text) in page {
+                let value =
+                    serde_json::from_str(&text).map_err(|cause| StoreError::malformed(format!("{key}: {cause}")))?;
+                records.insert(name, Record { value, text });
+            }
+            cursor = next;
+            if cursor == 0 {
+                return Ok(records);
+            }
+        }
+    }
+}
+
+/// For each site, what its last upkeep did.
+pub struct Marks<T>(HashMap<String, Record<T>>);
+
+impl<T> Marks<T> {
+    pub fn of(&self, site: &Site) -> Option<&T> {
+        self.0.get(&generation_name(site)).map(|record| &record.value)
+    }
+}

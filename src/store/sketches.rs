@@ -1,0 +1,55 @@
+//! Reads sketches.
+
+use super::keys::{Key, Shard};
+use super::{Result, Store, StoreError};
+use crate::domain::sketch::Sketch;
+
+/// Keeps a reply under a megabyte.
+const SKETCHES_PER_CALL: usize = 64;
+
+impl Store {
+    /// Merges these sketches into `union`, and returns the keys of those that are missing.
+    pub async fn merge_sketches(&self, shard: &Shard, keys: &[Key], union: &mut Sketch) -> Result<Vec<Key>> {
+        let mut missing = Vec::new();
+        self.each_sketch(shard, keys, |key, stored| {
+            missing.extend(stored.is_none().then_some(key));
+            stored.map_or(Ok(()), |stored| merge(union, stored))
+        })
+        .await?;
+        Ok(missing)
+    }
+
+    /// Each sketch's own estimate, or `None` where it is missing.
+    pub async fn estimates(&self, shard: &Shard, keys: &[Key]) -> Result<Vec<Option<u64>>> {
+        let mut estimates = Vec::with_capacity(keys.len());
+        let estimate = |stored: &[u8]| {
+            let mut sketch = Sketch::default();
+            merge(&mut sketch, stored).map(|()| sketch.estimate())
+        };
+        self.each_sketch(shard, keys, |_, stored| stored.map(estimate).transpose().map(|one| estimates.push(one)))
+            .await?;
+        Ok(estimates)
+    }
+
+    async fn each_sketch(
+        &self,
+        shard: &Shard,
+        keys: &[Key],
+        mut take: impl FnMut(Key, Option<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        for keys in keys.chunks(SKETCHES_PER_CALL) {
+            // Not MGET, which a cluster refuses while the slot moves if one of the keys is missing.
+            let mut commands = redis::pipe();
+            for key in keys {
+                commands.get(shard.name(*key));
+            }
+            let sketches: Vec<Option<Vec<u8>>> = self.connections.query(&shard.name(Key::State), &commands).await?;
+            keys.iter().zip(&sketches).try_for_each(|(key, sketch)| take(*key, sketch.as_deref()))?;
+        }
+        Ok(())
+    }
+}
+
+fn merge(sketch: &mut Sketch, stored: &[u8]) -> Result<()> {
+    sketch.merge(stored).map_err(StoreError::malformed)
+}

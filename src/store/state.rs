@@ -1,0 +1,150 @@
+//! A shard's State and its list of days: reading them, and opening and closing the shard.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::keys::{Key, Shard};
+use super::script::{CONFIGURE, Call, GATE};
+use super::table::{Cursor, Layout};
+use super::{Result, Store, StoreError};
+use crate::domain::calendar::{Day, Days, Month};
+use crate::domain::site::Site;
+
+/// Far longer than the few calls that follow a pause, and short enough to wait out if their process dies.
+const PAUSE_SECONDS: u32 = 30;
+
+#[derive(Debug, Default)]
+pub struct State {
+    /// Configured, and not closed.
+    pub is_open: bool,
+    pub views: u64,
+    /// How often a late visit has changed a later day's summary.
+    pub revisions: u64,
+    pub months: BTreeMap<Month, MonthEntry>,
+    pub(super) history: Layout,
+    pub(super) sweep_cursor: Cursor,
+    pub(super) ids_day: Option<Day>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct MonthEntry {
+    pub base: i64,
+    day_bits: u32,
+}
+
+impl MonthEntry {
+    pub fn days(self, month: Month) -> impl Iterator<Item = Day> {
+        month.days().each().enumerate().filter(move |(bit, _)| self.day_bits >> bit & 1 == 1).map(|(_, day)| day)
+    }
+}
+
+impl State {
+    /// The days that ever had data, expired or not, in order.
+    pub fn days(&self) -> impl Iterator<Item = Day> {
+        self.months.iter().flat_map(|(month, entry)| entry.days(*month))
+    }
+
+    pub fn days_within(&self, days: Days) -> impl Iterator<Item = Day> {
+        let months = self.months.range(days.from.month()..=days.to.month());
+        months.flat_map(|(month, entry)| entry.days(*month)).filter(move |day| days.contains(*day))
+    }
+}
+
+/// The reply of a script that takes one step through a table.
+#[derive(Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub(super) enum Progress {
+    Done { next: Layout },
+    Gone,
+    Outdated,
+    Unconfigured,
+    Paused,
+}
+
+impl Progress {
+    pub fn layout(self) -> Result<Option<Layout>> {
+        match self {
+            Self::Done { next } => Ok(Some(next)),
+            Self::Gone => Ok(None),
+            Self::Outdated | Self::Unconfigured | Self::Paused => Err(StoreError::SiteChanged),
+        }
+    }
+}
+
+/// The reply of a script that either does its job or finds that it may not.
+#[derive(Deserialize, PartialEq)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub(super) enum Attempt {
+    Done,
+    Conflict,
+    HasData,
+}
+
+impl Store {
+    pub async fn state(&self, shard: &Shard) -> Result<State> {
+        let key = shard.name(Key::State);
+        let mut commands = redis::pipe();
+        commands.hgetall(&key).hgetall(shard.name(Key::Months));
+        let (fields, months): (HashMap<String, i64>, HashMap<i32, Vec<u8>>) =
+            self.connections.query(&key, &commands).await?;
+        let number = |name: &str| fields.get(name).copied();
+        let month = |(number, packed): (i32, Vec<u8>)| match packed.split_first_chunk() {
+            Some((base, &[a, b, c, d])) => {
+                let (base, day_bits) = (f64::from_le_bytes(*base) as i64, u32::from_le_bytes([a, b, c, d]));
+                Ok((Month(number), MonthEntry { base, day_bits }))
+            }
+            _ => Err(StoreError::malformed("a month's entry has the wrong length")),
+        };
+        Ok(State {
+            is_open: number("version").is_some() && number("closed").is_none(),
+            views: number("views").unwrap_or(0) as u64,
+            revisions: number("revisions").unwrap_or(0) as u64,
+            months: months.into_iter().map(month).collect::<Result<_>>()?,
+            history: Layout { next: number("history_next").unwrap_or(1) as u64 },
+            sweep_cursor: Cursor(number("sweep_cursor").unwrap_or(0) as u32),
+            ids_day: number("ids_day").map(|day| Day(day as i32)),
+        })
+    }
+
+    /// Creates the State of each shard, or brings it up to the site's version.
+    pub async fn configure(&self, site: &Site, now: i64) -> Result<()> {
+        for shard in self.shards(site) {
+            let mut call = Call::default();
+            let state = call.key(shard.key(Key::State));
+            let plan = json!({ "state": state, "version": site.version, "floor": site.floor(now).0 });
+            self.connections.invoke::<Attempt>(&call.finish(&CONFIGURE, &plan)).await?;
+        }
+        Ok(())
+    }
+
+    /// Holds back the writes to a site that has no data, so that it stays empty while it is replaced.
+    pub async fn pause_if_empty(&self, site: &Site) -> Result<bool> {
+        let is_empty = self.gate(site, "pause_if_empty").await?;
+        if !is_empty {
+            self.resume(site).await?;
+        }
+        Ok(is_empty)
+    }
+
+    pub async fn resume(&self, site: &Site) -> Result<()> {
+        self.gate(site, "resume").await.map(drop)
+    }
+
+    /// Refuses every later write to this generation of the site.
+    pub async fn close(&self, site: &Site) -> Result<()> {
+        self.gate(site, "close").await.map(drop)
+    }
+
+    async fn gate(&self, site: &Site, action: &str) -> Result<bool> {
+        for shard in self.shards(site) {
+            let mut call = Call::default();
+            let plan = json!({ "state": call.key(shard.key(Key::State)), "action": action, "seconds": PAUSE_SECONDS });
+            if self.connections.invoke::<Attempt>(&call.finish(&GATE, &plan)).await? != Attempt::Done {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

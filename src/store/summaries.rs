@@ -1,0 +1,79 @@
+//! Reads days' summaries, as `migrations-lua/lib/summary.lua` stores them.
+
+use redis::Value;
+
+use super::keys::{Key, Shard};
+use super::table::Layout;
+use super::{Result, Store, StoreError};
+use crate::domain::calendar::Day;
+use crate::domain::summary::Summary;
+
+const DAYS_PER_CALL: usize = 128;
+const COUNTERS_PER_FIELD: usize = 16;
+
+#[derive(Debug, Default)]
+pub struct StoredDay {
+    /// When the day's retentions begin.
+    pub base: i64,
+    pub summary: Summary,
+    pub(super) table: Layout,
+}
+
+impl Store {
+    /// One entry for each day, `None` where the summary is gone.
+    pub async fn summaries(&self, shard: &Shard, days: &[Day]) -> Result<Vec<Option<StoredDay>>> {
+        let mut stored = Vec::with_capacity(days.len());
+        for days in days.chunks(DAYS_PER_CALL) {
+            let mut commands = redis::pipe();
+            for day in days {
+                commands.hgetall(shard.name(Key::Summary(*day)));
+            }
+            let replies: Vec<Value> = self.connections.query(&shard.name(Key::State), &commands).await?;
+            for (day, reply) in days.iter().zip(replies) {
+                let malformed = || StoreError::malformed(format!("the summary of {day} cannot be read"));
+                let fields = reply.into_map_iter().map_err(|_| malformed())?;
+                let decoded = decode(*day, fields).ok_or_else(malformed)?;
+                stored.push((decoded.base != 0).then_some(decoded));
+            }
+        }
+        Ok(stored)
+    }
+}
+
+fn decode(day: Day, fields: impl Iterator<Item = (Value, Value)>) -> Option<StoredDay> {
+    let mut stored = StoredDay::default();
+    let summary = &mut stored.summary;
+    for field in fields {
+        let (Value::BulkString(name), Value::BulkString(value)) = field else { return None };
+        match &name[..] {
+            b"base" => stored.base = number(&value)?,
+            b"visitors" => summary.visitors = number(&value)?,
+            b"new" => summary.new = number(&value)?,
+            b"unsure" => summary.unsure = number(&value)?,
+            b"exact_from" => summary.exact_from = Some(Day(number(&value)?)),
+            b"hours" => summary.active_hours = number(&value)?,
+            b"table_next" => stored.table.next = number(&value)?,
+            [b'v', field @ ..] => {
+                for (hour, views) in counters(number(field)?, &value) {
+                    *summary.views_by_hour.get_mut(hour)? = views;
+                }
+            }
+            [b'g', field @ ..] => {
+                let returns = counters(number(field)?, &value);
+                summary.returns.extend(returns.map(|(index, visitors)| (day - (index as i32 + 1), visitors)));
+            }
+            _ => {}
+        }
+    }
+    Some(stored)
+}
+
+fn number<T: std::str::FromStr>(digits: &[u8]) -> Option<T> {
+    std::str::from_utf8(digits).ok()?.parse().ok()
+}
+
+/// The counters in one field of a row that are not zero, with their places in the row.
+fn counters(field: usize, packed: &[u8]) -> impl Iterator<Item = (usize, u64)> {
+    let values = packed.as_chunks().0.iter().map(|bytes| u64::from(u32::from_le_bytes(*bytes)));
+    (field * COUNTERS_PER_FIELD..).zip(values).filter(|(_, value)| *value > 0)
+}

@@ -1,0 +1,49 @@
+//! The call to `sweep.lua`, which forgets visitors whom a site no longer remembers.
+
+use serde_json::json;
+
+use super::keys::{Key, RECEIPT_LIFE, Table};
+use super::script::{Call, SWEEP};
+use super::state::Progress;
+use super::{Destination, Result, Store};
+
+/// Takes about two milliseconds when every entry goes.
+const BUCKETS_PER_CALL: usize = 8;
+
+impl Store {
+    /// Goes through a shard's history to its end, from where the last sweep stopped.
+    pub async fn sweep(&self, to: &Destination<'_>) -> Result<()> {
+        let Destination { site, shard, now } = *to;
+        let (state, floor) = (self.state(shard).await?, site.floor(now));
+        let has_old_days = state.days().next().is_some_and(|first| first < floor);
+        let (mut layout, mut cursor) = (state.history, Some(state.sweep_cursor));
+        while let Some(at) = cursor {
+            let (buckets, after) =
+                if has_old_days { layout.buckets_from(at, BUCKETS_PER_CALL) } else { (vec![], None) };
+            let mut call = Call::default();
+            let mut plan = json!({
+                "state": call.key(shard.key(Key::State)),
+                "key": call.next_key(),
+                "count": buckets.len(),
+                "version": site.version,
+                "floor": floor.0,
+                "next": layout,
+                // A byte a week and a few to spare, so that a regular visitor is trimmed about once a month.
+                "longest": site.settings.history_days / 7 + 12,
+                "cursor": after.unwrap_or_default(),
+            });
+            for bucket in buckets {
+                call.key(shard.key(Key::Bucket(Table::History, bucket)));
+            }
+            if after.is_none() {
+                plan["receipts"] = call.key(shard.key(Key::Receipts)).into();
+                plan["receipts_before"] = (now - RECEIPT_LIFE).into();
+            }
+            match self.connections.invoke::<Progress>(&call.finish(&SWEEP, &plan)).await?.layout()? {
+                Some(current) if current != layout => layout = current,
+                _ => cursor = after,
+            }
+        }
+        Ok(())
+    }
+}

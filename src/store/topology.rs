@@ -1,0 +1,158 @@
+//! Where Redis is: one server, a primary that Sentinel names, or a cluster.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::time::Duration;
+
+use deadpool::managed::Manager as _;
+use redis::aio::MultiplexedConnection;
+use redis::cluster::ClusterClient;
+use redis::cluster_async::ClusterConnection;
+use redis::io::tcp::TcpSettings;
+use redis::sentinel::{SentinelClient, SentinelNodeConnectionInfo, SentinelServerType};
+use redis::{AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo};
+use redis::{RedisResult, TlsMode};
+use tokio::sync::Mutex;
+
+use crate::domain::Invalid;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A parsed `REDIS_URL`. It prints without its password.
+#[derive(Clone)]
+pub enum RedisUrl {
+    Standalone(ConnectionInfo),
+    Cluster(Vec<ConnectionInfo>),
+    Sentinel { sentinels: Vec<ConnectionInfo>, name: String, primary: RedisConnectionInfo },
+}
+
+impl RedisUrl {
+    pub fn socket(path: &Path) -> Self {
+        let info = ConnectionAddr::Unix(path.to_owned()).into_connection_info();
+        Self::Standalone(info.expect("an address is a valid connection"))
+    }
+}
+
+impl FromStr for RedisUrl {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        // The text may hold a password, so it is never repeated.
+        let invalid = || {
+            Invalid(
+                "UVCOUNT_REDIS_URL must look like redis://host:6379, rediss://user:password@host, unix:///path, \
+                 redis+cluster://host:port,host:port or redis+sentinel://host:port,host:port/name; percent-encode \
+                 special characters in a password"
+                    .to_owned(),
+            )
+        };
+        let node = |url: &str| {
+            let info = url.into_connection_info().map_err(|_| invalid())?;
+            Ok(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
+        };
+        let (scheme, rest) = text.trim().split_once("://").ok_or_else(invalid)?;
+        let Some((scheme, kind @ ("cluster" | "sentinel"))) = scheme.split_once('+') else {
+            return node(text.trim()).map(Self::Standalone);
+        };
+        let (login, rest) = rest.rfind('@').map_or(("", rest), |at| rest.split_at(at + 1));
+        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let nodes = |login: &str| {
+            let urls = hosts.split(',').map(|host| format!("{scheme}://{login}{}", host.trim()));
+            urls.map(|url| node(&url)).collect::<Result<Vec<_>, Invalid>>()
+        };
+        let (name, database) = path.split_once('/').unwrap_or((path, ""));
+        match kind {
+            "cluster" if matches!(path, "" | "0") => nodes(login).map(Self::Cluster),
+            "sentinel" if !name.is_empty() => Ok(Self::Sentinel {
+                sentinels: nodes(login)?,
+                name: name.to_owned(),
+                primary: node(&format!("{scheme}://{login}primary/{database}"))?.redis_settings().clone(),
+            }),
+            _ => Err(invalid()),
+        }
+    }
+}
+
+impl fmt::Display for RedisUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list =
+            |nodes: &[ConnectionInfo]| nodes.iter().map(|node| node.addr().to_string()).collect::<Vec<_>>().join(",");
+        match self {
+            Self::Standalone(node) => node.addr().fmt(f),
+            Self::Cluster(nodes) => write!(f, "the cluster of {}", list(nodes)),
+            Self::Sentinel { sentinels, name, .. } => write!(f, "{name} behind the Sentinels {}", list(sentinels)),
+        }
+    }
+}
+
+/// A connection that many tasks can use at once.
+#[derive(Clone)]
+pub(super) enum Link {
+    Server(MultiplexedConnection),
+    Cluster(ClusterConnection),
+}
+
+pub(super) enum Topology {
+    Standalone(deadpool_redis::Manager),
+    /// The Sentinels are asked without a login, then with the primary's: they may want either.
+    Sentinel(Mutex<Vec<SentinelClient>>),
+    Cluster(ClusterClient),
+}
+
+impl Topology {
+    pub fn new(url: &RedisUrl) -> RedisResult<Self> {
+        // Fails only if a provider is installed already.
+        let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+        let tcp = TcpSettings::default().set_nodelay(true);
+        Ok(match url {
+            RedisUrl::Standalone(node) => {
+                Self::Standalone(deadpool_redis::Manager::new_with_config(node.clone(), server_config())?)
+            }
+            RedisUrl::Cluster(nodes) => Self::Cluster(
+                // The client's own waits start above a second and grow to minutes.
+                ClusterClient::builder(nodes.clone())
+                    .connection_timeout(CONNECT_TIMEOUT)
+                    .min_retry_wait(10)
+                    .max_retry_wait(200)
+                    .tcp_settings(tcp)
+                    .build()?,
+            ),
+            RedisUrl::Sentinel { sentinels, name, primary } => {
+                let mut node = SentinelNodeConnectionInfo::default().set_redis_connection_info(primary.clone());
+                if sentinels.iter().any(|sentinel| matches!(sentinel.addr(), ConnectionAddr::TcpTls { .. })) {
+                    node = node.set_tls_mode(TlsMode::Secure);
+                }
+                let node = node.set_tcp_settings(tcp);
+                let client =
+                    |sentinels| SentinelClient::build(sentinels, name, Some(node.clone()), SentinelServerType::Master);
+                let open = sentinels.iter().map(|node| node.clone().set_redis_settings(RedisConnectionInfo::default()));
+                let mut clients = vec![client(open.collect())?];
+                if primary.password().is_some() {
+                    clients.push(client(sentinels.clone())?);
+                }
+                Self::Sentinel(Mutex::new(clients))
+            }
+        })
+    }
+
+    pub async fn connect(&self) -> RedisResult<Link> {
+        match self {
+            Self::Standalone(manager) => manager.create().await.map(Link::Server),
+            Self::Cluster(client) => client.get_async_connection().await.map(Link::Cluster),
+            Self::Sentinel(clients) => {
+                let mut clients = clients.lock().await;
+                let mut connection = clients[0].get_async_connection_with_config(&server_config()).await;
+                if let (Err(_), Some(with_login)) = (&connection, clients.get_mut(1)) {
+                    connection = with_login.get_async_connection_with_config(&server_config()).await;
+                }
+                connection.map(Link::Server)
+            }
+        }
+    }
+}
+
+/// Calls are timed by their callers, the same way on every topology.
+fn server_config() -> AsyncConnectionConfig {
+    AsyncConnectionConfig::new().set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None)
+}

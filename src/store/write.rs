@@ -1,0 +1,344 @@
+//! The call to `write.lua`, which stores the visits of one shard and one day.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::keys::{Key, Retention, Shard, Table, ids_deadline, minute_deadline};
+use super::script::{Args, Call, Invocation, WRITE};
+use super::table::{Fill, Layout, Picture};
+use super::{Destination, Result, Store, StoreError};
+use crate::domain::calendar::{Day, Span};
+use crate::domain::visit::{EventId, Fingerprint, Verdict};
+
+/// Visits, folded and summed.
+#[derive(Debug)]
+pub struct Write {
+    pub day: Day,
+    /// Those who need a verdict, each once.
+    pub visitors: Vec<Fingerprint>,
+    /// Each event ID, once, and if its event is the first of one of `visitors`, which.
+    pub ids: Vec<(EventId, Option<usize>)>,
+    pub views_by_hour: [u32; Span::MAX_HOURS],
+    pub sketches: Vec<SketchAdds>,
+}
+
+/// Visitors for the sketches of one hour, and of one Unix minute if that is recent.
+#[derive(Debug)]
+pub struct SketchAdds {
+    pub hour: u8,
+    pub minute: Option<i64>,
+    pub visitors: Vec<Fingerprint>,
+}
+
+/// Makes a call safe to send again.
+#[derive(Debug, Serialize)]
+pub struct Receipt {
+    pub writer: String,
+    pub sequence: u64,
+    /// The call that the writer last saw stored, if this one relies on what the writer has stored before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<u64>,
+}
+
+/// What a writer believes of a shard, in order to declare the right keys. The script corrects it.
+#[derive(Debug, Default)]
+pub struct Outlook {
+    tables: HashMap<Table, Fill>,
+    ids_day: Option<Day>,
+    later_days: Vec<Day>,
+}
+
+impl Outlook {
+    /// More than a writer uses at once. Forgetting a table costs one refused call.
+    const MAX_TABLES: usize = 64;
+    const MAX_LATER_DAYS: usize = 64;
+
+    fn layout(&self, table: Table) -> Layout {
+        self.tables.get(&table).copied().unwrap_or_default().layout
+    }
+
+    /// Tables that should be split, with whether that is urgent.
+    pub fn to_split(&self) -> impl Iterator<Item = (Table, Layout, bool)> {
+        let due = self.tables.iter().filter(|(_, fill)| fill.needs_split());
+        due.map(|(table, fill)| (*table, fill.layout, fill.is_crowded()))
+    }
+
+    /// Notes the result of a split; `None` forgets the table until a write reports on it again.
+    pub fn note_split(&mut self, table: Table, layout: Option<Layout>) {
+        match (layout, self.tables.get_mut(&table)) {
+            (Some(layout), Some(fill)) => fill.layout = layout,
+            _ => drop(self.tables.remove(&table)),
+        }
+    }
+
+    fn note(&mut self, day: Day, ids_day: Day, tables: Tables) {
+        if self.tables.len() > Self::MAX_TABLES {
+            self.tables.retain(|_, fill| fill.needs_split());
+        }
+        let reported = [
+            (Table::History, Some(tables.history)),
+            (Table::Day(day), tables.day),
+            (Table::Ids(ids_day), tables.ids),
+            (Table::Ids(ids_day - 1), tables.old_ids),
+        ];
+        self.tables.extend(reported.into_iter().filter_map(|(table, fill)| Some((table, fill?))));
+    }
+}
+
+#[derive(Debug)]
+pub enum Written {
+    /// A verdict for each of the write's visitors.
+    Stored(Vec<Verdict>),
+    /// Nothing was stored, because some event IDs are known: a verdict for each of the write's that is.
+    Known(Vec<Option<Verdict>>),
+    /// Nothing was stored, because Redis has lost the call that this one follows.
+    Forgotten,
+    /// Nothing was stored, because the shard is paused, closed, or under other settings.
+    SiteChanged,
+    /// Nothing was stored, because the shard's State is missing or behind.
+    Unconfigured,
+}
+
+#[derive(Serialize)]
+struct Plan<'a> {
+    state: usize,
+    receipts: usize,
+    months: usize,
+    summary: usize,
+    #[serde(flatten)]
+    receipt: &'a Receipt,
+    version: u32,
+    now: i64,
+    floor: i32,
+    /// Whether the site keeps history.
+    remembers: bool,
+    retention: Retention,
+    spread: u32,
+    day: i32,
+    /// When the day ends.
+    ends: i64,
+    month: MonthPlan,
+    visitors: Args,
+    day_table: Picture,
+    history: Picture,
+    later: Vec<LaterDay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ids: Option<IdsPlan>,
+    /// Pairs of an hour and its views.
+    views: Vec<(usize, u32)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sketches: Option<SketchPlan>,
+}
+
+#[derive(Serialize)]
+struct MonthPlan {
+    number: i32,
+    ends: i64,
+    day_bit: u32,
+}
+
+#[derive(Serialize)]
+struct LaterDay {
+    day: i32,
+    key: usize,
+}
+
+#[derive(Serialize)]
+struct IdsPlan {
+    day: i32,
+    deadline: i64,
+    hashes: Args,
+    /// For each ID, the Lua position of the visitor whose verdict it gets, or 0 for a repeat.
+    visitors: Vec<usize>,
+    current: IdsTable,
+    previous: IdsTable,
+}
+
+#[derive(Serialize)]
+struct IdsTable {
+    home: usize,
+    buckets: Picture,
+}
+
+#[derive(Serialize)]
+struct SketchPlan {
+    groups: Vec<SketchGroup>,
+    day: usize,
+    month: usize,
+    all: usize,
+}
+
+#[derive(Serialize)]
+struct SketchGroup {
+    hour: u8,
+    key: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    minute: Option<MinutePlan>,
+    visitors: Args,
+}
+
+#[derive(Serialize)]
+struct MinutePlan {
+    key: usize,
+    deadline: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum Reply {
+    Stored { verdicts: String, tables: Tables },
+    Stale { tables: Tables, ids_day: Option<i32> },
+    Known { verdicts: String },
+    Later { days: Vec<i32> },
+    Forgotten,
+    Superseded,
+    Outdated,
+    Paused,
+    Unconfigured,
+}
+
+#[derive(Deserialize)]
+struct Tables {
+    history: Fill,
+    day: Option<Fill>,
+    ids: Option<Fill>,
+    old_ids: Option<Fill>,
+}
+
+impl Store {
+    /// Sends a write, again as often as the script asks for other keys.
+    pub async fn write(
+        &self,
+        to: &Destination<'_>,
+        receipt: &Receipt,
+        write: &Write,
+        outlook: &mut Outlook,
+    ) -> Result<Written> {
+        loop {
+            let ids_day = Day::utc(to.now).max(outlook.ids_day.unwrap_or(Day(0)));
+            match self.connections.write(&plan(to, receipt, write, outlook, ids_day)).await? {
+                Reply::Stored { verdicts, tables } => {
+                    outlook.note(write.day, ids_day, tables);
+                    let verdicts: Vec<Verdict> = verdicts.bytes().filter_map(verdict).collect();
+                    return if verdicts.len() == write.visitors.len() {
+                        Ok(Written::Stored(verdicts))
+                    } else {
+                        Err(StoreError::malformed("a receipt is for another write"))
+                    };
+                }
+                Reply::Stale { tables, ids_day: current } => {
+                    outlook.note(write.day, ids_day, tables);
+                    outlook.ids_day = current.map(Day).or(outlook.ids_day);
+                }
+                Reply::Later { days } => {
+                    // Calls for one day tend to need the same few days, so some are kept.
+                    let known = std::mem::replace(&mut outlook.later_days, days.into_iter().map(Day).collect());
+                    let kept: Vec<Day> = known.into_iter().filter(|day| !outlook.later_days.contains(day)).collect();
+                    let room = Outlook::MAX_LATER_DAYS.saturating_sub(outlook.later_days.len());
+                    outlook.later_days.extend(kept.into_iter().take(room));
+                }
+                Reply::Known { verdicts } => return Ok(Written::Known(verdicts.bytes().map(verdict).collect())),
+                Reply::Forgotten => return Ok(Written::Forgotten),
+                Reply::Outdated | Reply::Paused => return Ok(Written::SiteChanged),
+                Reply::Unconfigured => return Ok(Written::Unconfigured),
+                Reply::Superseded => return Err(StoreError::malformed("a receipt is ahead of its writer")),
+            }
+        }
+    }
+
+    /// Whether a write that failed in this way might have been stored all the same, or might yet be.
+    pub fn may_have_stored(&self, error: &StoreError) -> bool {
+        match error {
+            StoreError::Unreachable(_) => false,
+            // UNBLOCKED answers the WAIT that follows a write.
+            StoreError::Refused { .. } => self.connections.resends() || error.is_refusal("UNBLOCKED"),
+            _ => true,
+        }
+    }
+}
+
+fn verdict(letter: u8) -> Option<Verdict> {
+    match letter {
+        b'r' => Some(Verdict::Repeat),
+        b'n' => Some(Verdict::New),
+        b'b' => Some(Verdict::Returning),
+        b'f' => Some(Verdict::First),
+        b'?' => Some(Verdict::Unknown),
+        _ => None,
+    }
+}
+
+fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, ids_day: Day) -> Invocation {
+    let (Destination { site, shard, now }, day) = (*to, write.day);
+    let (month, mut call) = (day.month(), Call::default());
+    let fingerprints = || write.visitors.iter().map(|visitor| visitor.0);
+    let later_days = outlook.later_days.iter().filter(|later| **later > day);
+    let plan = Plan {
+        state: call.key(shard.key(Key::State)),
+        receipts: call.key(shard.key(Key::Receipts)),
+        months: call.key(shard.key(Key::Months)),
+        summary: call.key(shard.key(Key::Summary(day))),
+        receipt,
+        version: site.version,
+        now,
+        floor: site.floor(now).0,
+        remembers: site.settings.history_days > 0,
+        retention: Retention::of(&site.settings),
+        spread: shard.spread,
+        day: day.0,
+        ends: site.zone().span(day).ends,
+        month: MonthPlan {
+            number: month.0,
+            ends: site.zone().span(month.days().to).ends,
+            day_bit: 1 << (day.0 - month.days().from.0),
+        },
+        visitors: call.args(fingerprints()),
+        day_table: outlook.layout(Table::Day(day)).declare(&mut call, shard, Table::Day(day), fingerprints()),
+        history: {
+            let used = fingerprints().filter(|_| site.settings.history_days > 0);
+            outlook.layout(Table::History).declare(&mut call, shard, Table::History, used)
+        },
+        later: later_days
+            .map(|later| LaterDay { day: later.0, key: call.key(shard.key(Key::Summary(*later))) })
+            .collect(),
+        ids: (!write.ids.is_empty()).then(|| plan_ids(&mut call, shard, write, outlook, ids_day)),
+        views: write.views_by_hour.into_iter().enumerate().filter(|(_, views)| *views > 0).collect(),
+        sketches: (!write.sketches.is_empty()).then(|| plan_sketches(&mut call, shard, write)),
+    };
+    call.finish(&WRITE, &plan)
+}
+
+fn plan_ids(call: &mut Call, shard: &Shard, write: &Write, outlook: &Outlook, arrival: Day) -> IdsPlan {
+    let hashes = || write.ids.iter().map(|(id, _)| id.0);
+    let mut table = |day: Day| IdsTable {
+        home: call.key(shard.key(Key::IdsHome(day))),
+        buckets: outlook.layout(Table::Ids(day)).declare(call, shard, Table::Ids(day), hashes()),
+    };
+    IdsPlan {
+        day: arrival.0,
+        deadline: ids_deadline(arrival),
+        current: table(arrival),
+        previous: table(arrival - 1),
+        hashes: call.args(hashes()),
+        visitors: write.ids.iter().map(|(_, visitor)| visitor.map_or(0, |index| index + 1)).collect(),
+    }
+}
+
+fn plan_sketches(call: &mut Call, shard: &Shard, write: &Write) -> SketchPlan {
+    let group = |adds: &SketchAdds| SketchGroup {
+        hour: adds.hour,
+        key: call.key(shard.key(Key::HourSketch(write.day, adds.hour))),
+        minute: adds.minute.map(|minute| MinutePlan {
+            key: call.key(shard.key(Key::MinuteSketch(minute))),
+            deadline: minute_deadline(minute),
+        }),
+        visitors: call.args(adds.visitors.iter().map(|visitor| visitor.0)),
+    };
+    SketchPlan {
+        groups: write.sketches.iter().map(group).collect(),
+        day: call.key(shard.key(Key::DaySketch(write.day))),
+        month: call.key(shard.key(Key::MonthSketch(write.day.month()))),
+        all: call.key(shard.key(Key::AllTimeSketch)),
+    }
+}
