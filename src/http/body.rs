@@ -5,7 +5,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Bytes, HttpBody};
 use axum::http::StatusCode;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
@@ -49,7 +49,7 @@ pub struct Received<'a> {
 }
 
 impl Budget {
-    pub async fn read(&self, body: Body) -> Result<Received<'_>, ApiError> {
+    pub async fn read(&self, body: impl HttpBody<Data = Bytes> + Unpin) -> Result<Received<'_>, ApiError> {
         if body.size_hint().lower() > self.each as u64 {
             return Err(self.too_large("body"));
         }
@@ -60,7 +60,7 @@ impl Budget {
     }
 
     /// Memory is taken as bytes arrive, so a sender that only promises them holds none.
-    async fn collect(&self, mut body: Body) -> Result<Received<'_>, ApiError> {
+    async fn collect(&self, mut body: impl HttpBody<Data = Bytes> + Unpin) -> Result<Received<'_>, ApiError> {
         let (mut bytes, mut share) = (Vec::new(), None::<SemaphorePermit>);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| ApiError::malformed("incomplete_body", "the body was cut short"))?;

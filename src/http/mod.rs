@@ -12,7 +12,11 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, Method, Uri};
+use axum::http::{HeaderValue, Method, Request, Uri};
+use axum::response::{IntoResponse, Response};
+use client::Peer;
+use hyper::body::Incoming;
+use tower::ServiceExt;
 use axum::routing::{get, post};
 pub use body::Budgets;
 use error::ApiError;
@@ -45,7 +49,35 @@ pub struct App {
     pub stopping: CancellationToken,
 }
 
-pub fn router(app: Arc<App>) -> Router {
+/// Answers the requests of one listener.
+#[derive(Clone)]
+pub struct Interface {
+    router: Router,
+    /// Absent where no beacons are taken.
+    beacons: Option<Arc<App>>,
+}
+
+impl Interface {
+    pub fn public(app: Arc<App>) -> Self {
+        Self { router: router(app.clone()), beacons: Some(app) }
+    }
+
+    /// For an address that only the monitoring system can reach.
+    pub fn metrics(app: Arc<App>) -> Self {
+        let router = Router::new().route("/metrics", get(service::open_metrics));
+        Self { router: with_errors(router).with_state(app), beacons: None }
+    }
+
+    /// Beacons are nearly all requests, and the router would cost each as much as the rest of its handling.
+    pub async fn answer(&self, peer: Peer, request: Request<Incoming>) -> Response {
+        match &self.beacons {
+            Some(app) if beacon::takes(&request) => beacon::answer(app, peer, request).await,
+            _ => self.router.clone().oneshot(request).await.into_response(),
+        }
+    }
+}
+
+fn router(app: Arc<App>) -> Router {
     let router = Router::new()
         .route("/v1/sites", get(sites::list).post(sites::create))
         .route("/v1/sites/{site}", get(sites::show).patch(sites::update).delete(sites::remove))
@@ -61,13 +93,8 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/metrics", get(service::metrics))
         .layer(SetResponseHeaderLayer::if_not_present(CACHE_CONTROL, HeaderValue::from_static("no-store")))
         .layer(SetResponseHeaderLayer::overriding(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
-        .route("/v1/sites/{site}/beacon", get(beacon::pixel).post(beacon::post).layer(beacon::cors()));
+        .route("/v1/sites/{site}/beacon", beacon::other_methods());
     with_errors(router).with_state(app)
-}
-
-/// For an address that only the monitoring system can reach.
-pub fn metrics_router(app: Arc<App>) -> Router {
-    with_errors(Router::new().route("/metrics", get(service::open_metrics))).with_state(app)
 }
 
 fn with_errors(router: Router<Arc<App>>) -> Router<Arc<App>> {

@@ -17,7 +17,7 @@ use crate::domain::clock::Clock;
 use crate::domain::network::AddressRange;
 use crate::http::client::Proxies;
 use crate::http::rate::RateLimit;
-use crate::http::{self, App, Budgets};
+use crate::http::{App, Budgets, Interface};
 use crate::identity::token_digest;
 use crate::ingest::queue::Queue;
 use crate::metrics::Metrics;
@@ -90,7 +90,7 @@ impl Server {
         let app = &self.app;
         let metrics = async {
             if let Some(listener) = metrics_listener {
-                connections::serve(listener, http::metrics_router(app.clone()), &app.stopping).await;
+                connections::serve(listener, Interface::metrics(app.clone()), &app.stopping).await;
             }
         };
         let stop = async {
@@ -98,7 +98,7 @@ impl Server {
             app.stopping.cancel();
         };
         let serve = async {
-            tokio::join!(connections::serve(listener, http::router(app.clone()), &app.stopping), metrics, stop);
+            tokio::join!(connections::serve(listener, Interface::public(app.clone()), &app.stopping), metrics, stop);
             tokio::time::timeout(DRAIN_PATIENCE, app.queue.drained()).await.map_err(|_| Unstored(app.queue.held()))
         };
         let keep_redis = async {

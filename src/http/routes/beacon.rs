@@ -3,27 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{Request, State};
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ORIGIN, REFERER, USER_AGENT};
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_CREDENTIALS, ACCESS_CONTROL_ALLOW_ORIGIN, ALLOW, CACHE_CONTROL, CONTENT_TYPE, ORIGIN, REFERER,
+    USER_AGENT,
+};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, any};
+use hyper::body::Incoming;
 use serde_json::{Map, Value};
-use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use tower_http::cors::CorsLayer;
 
-use super::AppState;
 use super::events::EventResult;
 use crate::domain::quote;
 use crate::domain::site::Site;
 use crate::http::client::Peer;
 use crate::http::error::ApiError;
-use crate::http::params::{self, Path};
-use crate::http::{App, body};
+use crate::http::{App, body, params};
 use crate::ingest::admit::{Admission, Browser, Refusal};
 use crate::ingest::document;
 use crate::ingest::ticket::Outcome;
 use crate::sites::SiteError;
 
+const METHODS: [Method; 3] = [Method::POST, Method::GET, Method::HEAD];
 /// How long a browser waits for Redis before it is told that its beacon is held.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -37,39 +40,52 @@ enum Counted {
     LeftOut(&'static str),
 }
 
-/// `sendBeacon` always sends credentials, and then a browser takes no `*`. No cookie is ever read.
-pub fn cors() -> CorsLayer {
-    CorsLayer::new()
-        .allow_origin(AllowOrigin::mirror_request())
-        .allow_credentials(true)
-        .allow_methods([Method::GET, Method::POST])
-        .allow_headers(AllowHeaders::mirror_request())
-        .max_age(Duration::from_secs(86_400))
-        .vary([])
+fn site_name(uri: &Uri) -> Option<&str> {
+    uri.path().strip_prefix("/v1/sites/")?.strip_suffix("/beacon").filter(|name| !name.contains('/'))
 }
 
-pub async fn post(State(app): AppState, Path(name): Path<String>, request: Request) -> Result<Response, ApiError> {
-    let (request, body) = request.into_parts();
-    let site = app.sites.find(&name).await?;
+pub fn takes<B>(request: &Request<B>) -> bool {
+    METHODS.contains(request.method()) && site_name(request.uri()).is_some()
+}
+
+/// Answers preflights, and refuses the rest.
+pub fn other_methods() -> MethodRouter<Arc<App>> {
+    let refuse = async |method: Method| ([(ALLOW, "GET,HEAD,POST,OPTIONS")], ApiError::wrong_method(&method));
+    let preflights = CorsLayer::very_permissive().allow_methods(METHODS).max_age(Duration::from_secs(86_400));
+    any(refuse).layer(preflights)
+}
+
+pub async fn answer(app: &App, peer: Peer, request: Request<Incoming>) -> Response {
+    let (mut request, body) = request.into_parts();
+    let mut response = respond(app, peer, &request, body).await.into_response();
+    // `sendBeacon` always sends credentials, and then a browser takes no `*`. No cookie is ever read.
+    if let Some(origin) = request.headers.remove(ORIGIN) {
+        response.headers_mut().insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+        response.headers_mut().insert(ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+    }
+    response
+}
+
+async fn respond(app: &App, peer: Peer, request: &Parts, body: Incoming) -> Result<Response, ApiError> {
+    let site = app.sites.find(site_name(&request.uri).unwrap_or_default()).await?;
+    let browser = browser(app, peer, request);
+    if request.method != Method::POST {
+        let status = match count(app, &site, &browser, &query_as_json(request)?).await? {
+            Counted::Stored | Counted::LeftOut(_) => StatusCode::OK,
+            Counted::Held => StatusCode::ACCEPTED,
+        };
+        return Ok((status, [(CONTENT_TYPE, "image/gif"), (CACHE_CONTROL, "no-store")], PIXEL).into_response());
+    }
     params::named(&request.uri, [])?;
     let body = app.budgets.public.read(body).await?;
-    Ok(match count(&app, &site, &request, &body::text(&body.bytes)).await? {
+    Ok(match count(app, &site, &browser, &body::text(&body.bytes)).await? {
         Counted::Stored => StatusCode::NO_CONTENT.into_response(),
         Counted::Held => StatusCode::ACCEPTED.into_response(),
         Counted::LeftOut(reason) => axum::Json(EventResult::left_out(reason)).into_response(),
     })
 }
 
-pub async fn pixel(State(app): AppState, Path(name): Path<String>, request: Parts) -> Result<Response, ApiError> {
-    let site = app.sites.find(&name).await?;
-    let status = match count(&app, &site, &request, &query_as_json(&request)?).await? {
-        Counted::Stored | Counted::LeftOut(_) => StatusCode::OK,
-        Counted::Held => StatusCode::ACCEPTED,
-    };
-    Ok((status, [(CONTENT_TYPE, "image/gif"), (CACHE_CONTROL, "no-store")], PIXEL).into_response())
-}
-
-async fn count(app: &App, site: &Arc<Site>, request: &Parts, json: &str) -> Result<Counted, ApiError> {
+async fn count(app: &App, site: &Arc<Site>, browser: &Browser<'_>, json: &str) -> Result<Counted, ApiError> {
     let refuse = |error: ApiError| {
         app.metrics.count_events(&site.id, error.code, 1);
         error
@@ -78,13 +94,13 @@ async fn count(app: &App, site: &Arc<Site>, request: &Parts, json: &str) -> Resu
         let detail = "this site takes no beacons; send events from a server, or turn its beacon setting on";
         return Err(refuse(ApiError::new(StatusCode::FORBIDDEN, "beacon_off", detail)));
     }
-    let (now, browser) = (app.clock.now(), browser(app, request));
+    let now = app.clock.now();
     if let Err(seconds) = app.rate_limit.admit(browser.address, now) {
         let detail = format!("an address may send {} beacons a minute", app.rate_limit.per_minute);
         return Err(refuse(ApiError::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail).retry_after(seconds)));
     }
     let event = document::single(json).inspect_err(|_| app.metrics.count_events(&site.id, "rejected", 1))?;
-    let admitted = Admission { site, identity: &app.identity, now }.beacon(event, &browser);
+    let admitted = Admission { site, identity: &app.identity, now }.beacon(event, browser);
     let visit = match admitted.inspect_err(|refusal| app.metrics.count_events(&site.id, refusal.outcome(), 1)) {
         Ok(visit) => visit,
         Err(Refusal::LeftOut(reason)) => return Ok(Counted::LeftOut(reason)),
@@ -100,10 +116,9 @@ async fn count(app: &App, site: &Arc<Site>, request: &Parts, json: &str) -> Resu
     }
 }
 
-fn browser<'a>(app: &App, request: &'a Parts) -> Browser<'a> {
+fn browser<'a>(app: &App, peer: Peer, request: &'a Parts) -> Browser<'a> {
     const PURPOSES: [HeaderName; 2] = [HeaderName::from_static("sec-purpose"), HeaderName::from_static("purpose")];
     let headers = &request.headers;
-    let peer = *request.extensions.get::<Peer>().expect("the accept loop adds the peer");
     Browser {
         address: app.proxies.client(peer, headers),
         user_agent: headers.get(USER_AGENT).map_or(&[], |agent| agent.as_bytes()),
