@@ -3,7 +3,7 @@
 --
 -- Plan: state, version, floor.
 -- Reply: done.
-local record = require('record')
+local save = require('save')
 local state = require('state')
 
 local plan = cjson.decode(ARGV[1])
@@ -14,6 +14,6 @@ if not fields.closed and (fields.version or 0) < plan.version then
   local floor = plan.floor
   -- Below the old floor visitors have been forgotten, unless there were none.
   if fields.first_day and fields.first_day < fields.floor then floor = math.max(floor, fields.floor) end
-  record.save(key, { version = plan.version, floor = floor })
+  save(key, { version = plan.version, floor = floor })
 end
 return cjson.encode({ status = 'done' })

@@ -10,13 +10,15 @@ local buckets = require('buckets')
 local history = require('history')
 local state = require('state')
 local summary = require('summary')
+local weeks = require('weeks')
 
 local plan = cjson.decode(ARGV[1])
 local fingerprint = ARGV[plan.visitors.arg]
 
 local fields = state.read(KEYS[plan.state])
 if fields.closed or not fields.version then return cjson.encode({ status = 'outdated' }) end
-local day_next, history_next = (summary.read(KEYS[plan.summary]) or {}).table_next or 1, fields.history_next or 1
+local day = summary.read(KEYS[plan.summary])
+local day_next, history_next = day and day.table.next or 1, fields.history.next
 if not (buckets.fits(plan.day_table, day_next) and buckets.fits(plan.history, history_next)) then
   return cjson.encode({ status = 'stale', day = day_next, history = history_next })
 end
@@ -32,5 +34,5 @@ return cjson.encode({
   status = 'found',
   in_table = find(plan.day_table, day_next) ~= false,
   floor = floor,
-  days = record and history.days(record),
+  days = record and weeks.days(record),
 })

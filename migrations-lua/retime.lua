@@ -9,26 +9,25 @@
 --   done { next }          nothing was moved unless `next` is the caller's
 --   outdated, unconfigured, paused
 local deadline = require('deadline')
-local record = require('record')
+local save = require('save')
 local state = require('state')
 local summary = require('summary')
 
 local plan = cjson.decode(ARGV[1])
 
-local redis_time = state.redis_time()
-local refusal = state.refusal(state.read(KEYS[plan.state]), plan.version, redis_time)
-if refusal then return cjson.encode(refusal) end
+local refusal = state.refusal(state.read(KEYS[plan.state]), plan.version)
+if refusal then return refusal end
 
 local table = plan.table
 local day = table and summary.read(KEYS[table.summary])
 if day then
-  local next = day.table_next or 1
+  local next = day.table.next
   if next ~= table.next then return cjson.encode({ status = 'done', next = next }) end
   -- Writes trust a table until `table_until`. That falls before any bucket is touched, rises only after all have
   -- been, and does not rise once it has passed, since visits may have gone by unrecorded.
   local trusted = math.min(day.table_until, table.deadline)
-  local target = math.max(plan.now, redis_time) < trusted and table.deadline or trusted
-  record.save(KEYS[table.summary], { table_until = table.last and target or trusted })
+  local target = math.max(plan.now, state.redis_time()) < trusted and table.deadline or trusted
+  save(KEYS[table.summary], { table_until = table.last and target or trusted })
   for _, bucket in ipairs(table.buckets) do deadline.move(KEYS[bucket.key], target, plan.spread + bucket.number) end
 end
 

@@ -12,20 +12,21 @@
 --   outdated, unconfigured, paused
 local history = require('history')
 local receipt = require('receipt')
-local record = require('record')
+local save = require('save')
 local state = require('state')
+local weeks = require('weeks')
 
 local plan = cjson.decode(ARGV[1])
 
 local fields = state.read(KEYS[plan.state])
-local refusal = state.refusal(fields, plan.version, state.redis_time())
-if refusal then return cjson.encode(refusal) end
-local next = fields.history_next or 1
+local refusal = state.refusal(fields, plan.version)
+if refusal then return refusal end
+local next = fields.history.next
 if next ~= plan.next then return cjson.encode({ status = 'done', next = next }) end
 
 -- The floor rises first: a write must never trust history for a day whose visitors are gone from it.
 local floor, forgotten = math.max(plan.floor, fields.floor), 0
-record.save(KEYS[plan.state], { floor = floor })
+save(KEYS[plan.state], { floor = floor })
 
 for key = plan.key, plan.key + plan.count - 1 do
   local entries = redis.call('HGETALL', KEYS[key])
@@ -34,11 +35,11 @@ for key = plan.key, plan.key + plan.count - 1 do
     if not history.remembered(stored, floor) then
       forgotten = forgotten + redis.call('HDEL', KEYS[key], entries[at])
     elseif #stored > plan.longest then
-      redis.call('HSET', KEYS[key], entries[at], history.trim(stored, floor))
+      redis.call('HSET', KEYS[key], entries[at], weeks.trim(stored, floor))
     end
   end
 end
-record.save(KEYS[plan.state], { history_size = (fields.history_size or 0) - forgotten, sweep_cursor = plan.cursor })
+save(KEYS[plan.state], { history_size = fields.history.size - forgotten, sweep_cursor = plan.cursor })
 
 if plan.receipts then receipt.drop_before(KEYS[plan.receipts], plan.receipts_before) end
 return cjson.encode({ status = 'done', next = next })

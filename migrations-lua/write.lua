@@ -4,7 +4,8 @@
 -- Plan (`store::write::Plan` describes each field):
 --   state, receipts, months, summary   keys
 --   writer, sequence, follows          the receipt
---   version, now, floor, remembers, retention, spread, day, ends, month
+--   version, now, floor, spread, table_life, hour_life, summary_life   the site's settings
+--   day, ends, month, month_ends, day_bit                             the day
 --   visitors, day_table, history       fingerprints that need a verdict, and their buckets
 --   later                              summaries of later days, for late visits
 --   ids                                event IDs and their buckets
@@ -17,27 +18,32 @@
 --   forgotten                          Redis lacks the call named in `follows`
 --   superseded                         this writer has stored a later call
 --   outdated, unconfigured, paused     see lib/state.lua
-local apply = require('apply')
-local decide = require('decide')
-local guard = require('guard')
-local receipt = require('receipt')
-
 local plan = cjson.decode(ARGV[1])
 
-local call, answer = guard(plan)
-if not call then return type(answer) == 'string' and answer or cjson.encode(answer) end
+local call, answer = require('guard')(plan)
+if not call then return answer end
 
+local decide = require('decide')
 local outcome = decide.outcome()
 local decided, failure = pcall(function()
   decide.run(plan, call, outcome)
-  apply.sketches(plan, call)
+  outcome.hours = plan.sketches and require('sketches')(plan, call)
 end)
 if not decided then
-  decide.undo(outcome)
+  decide.undo(plan, call, outcome)
   return redis.error_reply(type(failure) == 'table' and failure.err or failure)
 end
 
-apply.counts(plan, call, outcome)
-local reply = cjson.encode({ status = 'stored', verdicts = table.concat(outcome.verdicts), tables = call.tables })
+local apply = require('apply')
+apply(plan, call, outcome)
+
+-- By hand, since cjson formats each number as a float.
+local tables = ''
+for name, fill in pairs(call.tables) do
+  tables = string.format('%s,"%s":{"next":%d,"size":%d}', tables, name, fill.next, fill.size)
+end
+local reply = '{"status":"stored","verdicts":"' .. table.concat(outcome.verdicts) .. '","tables":{'
+  .. string.sub(tables, 2) .. '}}'
+local receipt = require('receipt')
 receipt.write(KEYS[plan.receipts], plan.writer, plan.sequence, call.now, reply)
 return reply

@@ -25,9 +25,4 @@ function buckets.pick(picture, next, fields)
   return keys, 0
 end
 
--- Whether a field of this bucket belongs in the second of its children.
-function buckets.goes_right(bucket_width, field)
-  return struct.unpack('>I4', field) * bucket_width % 4294967296 >= 2147483648
-end
-
 return buckets

@@ -7,103 +7,83 @@ local history = require('history')
 
 local decide = {}
 
-local function add(counts, key, amount)
-  counts[key] = (counts[key] or 0) + amount
-end
-
--- What `decide.run` fills in. `written` lists key, field and earlier value (or false) for `decide.undo`.
+-- What `decide.run` fills in. `in_table` and `in_history` mark, by visitor, what `decide.undo` would have to take back.
 function decide.outcome()
-  return {
-    verdicts = {}, written = {}, visitors = 0, new = 0, unsure = 0, added_to_table = 0, added_to_history = 0,
-    previous = {}, later = {},
-  }
+  return { verdicts = {}, in_table = {}, in_history = {}, previous = {}, visitors = 0, new = 0, added_to_history = 0 }
 end
 
--- The visitor's next day used to follow `before`, or nothing, and now follows `day`.
-local function relink(outcome, before, day, after)
-  local later = outcome.later[after] or { new = 0, previous = {} }
-  outcome.later[after] = later
-  if before then add(later.previous, before, -1) else later.new = later.new - 1 end
-  add(later.previous, day, 1)
-end
-
--- Returns a function that enters the day in visitor i's history and gives the verdict.
-local function historian(plan, call, outcome)
-  local keys, offset = buckets.pick(plan.history, call.tables.history.next, plan.visitors)
-  local day, floor, records, written, redis_call = plan.day, call.floor, call.records, outcome.written, redis.call
-  local first_record = history.new(day)
-  -- Trying HSETNX first saves a command on a stranger and wastes one on anyone else, so it follows the majority.
-  local strangers = 0
-
-  return function(i, fingerprint)
+local function enter_table(plan, call, outcome)
+  local keys, offset = buckets.pick(plan.day_table, call.tables.day.next, plan.visitors)
+  local verdicts, in_table, redis_call, argv = outcome.verdicts, outcome.in_table, redis.call, ARGV
+  local before_first, visitors = plan.visitors.arg - 1, 0
+  for i = 1, plan.visitors.count do
     local key = keys[offset + i]
-    local stored, created
-    if records then
-      stored = records[i]
+    if redis_call('HSETNX', key, argv[before_first + i], '') == 1 then
+      verdicts[i], in_table[i], visitors = 'f', key, visitors + 1
     else
-      created = strangers > 0 and redis_call('HSETNX', key, fingerprint, first_record) == 1
-      stored = not created and redis_call('HGET', key, fingerprint)
+      verdicts[i], in_table[i] = 'r', false
     end
-    strangers = strangers + (stored and -1 or 1)
-
-    local updated, before, after = first_record, nil, nil
-    if stored and history.remembered(stored, floor) then
-      updated, before, after = history.insert(stored, day)
-      if not updated then return 'r' end
-    end
-    if not created then redis_call('HSET', key, fingerprint, updated) end
-    local count = #written
-    written[count + 1], written[count + 2], written[count + 3] = key, fingerprint, stored
-
-    if not stored then outcome.added_to_history = outcome.added_to_history + 1 end
-    if after then relink(outcome, before, day, after) end
-    outcome.visitors = outcome.visitors + 1
-    if before then
-      add(outcome.previous, before, 1)
-      return 'b'
-    end
-    outcome.new = outcome.new + 1
-    return 'n'
   end
+  outcome.visitors, outcome.added_to_table = visitors, visitors
+end
+
+-- Adds the day to the record of a visitor who has one. Returns the record, unless the day was in it, and the verdict.
+local function extend(plan, call, outcome, stored)
+  if not history.remembered(stored, call.floor) then return history.new(plan.day), 'n' end
+  local record, before, after = require('weeks').insert(stored, plan.day)
+  if not record then return nil, 'r' end
+  if after then require('late').relink(call, before, plan.day, after) end
+  if before then outcome.previous[before] = (outcome.previous[before] or 0) + 1 end
+  return record, before and 'b' or 'n'
+end
+
+local function enter_history(plan, call, outcome)
+  local keys, offset = buckets.pick(plan.history, call.tables.history.next, plan.visitors)
+  local verdicts, in_history, records, redis_call = outcome.verdicts, outcome.in_history, call.records, redis.call
+  local argv, before_first, first_record = ARGV, plan.visitors.arg - 1, history.new(plan.day)
+  local visitors, new, strangers, known = 0, 0, 0, 0
+  for i = 1, plan.visitors.count do
+    if verdicts[i] ~= 'r' then
+      local key, fingerprint, verdict = keys[offset + i], argv[before_first + i], 'n'
+      -- Trying HSETNX first saves a command on a stranger and wastes one on anyone else, so it follows the majority.
+      if not records and strangers >= known and redis_call('HSETNX', key, fingerprint, first_record) == 1 then
+        in_history[i], strangers = '', strangers + 1
+      else
+        local stored, record = records and records[i], first_record
+        if not records then stored = redis_call('HGET', key, fingerprint) end
+        if stored then record, verdict = extend(plan, call, outcome, stored) end
+        if record then redis_call('HSET', key, fingerprint, record) end
+        in_history[i] = stored or ''
+        if stored then known = known + 1 else strangers = strangers + 1 end
+      end
+      verdicts[i] = verdict
+      if verdict ~= 'r' then visitors = visitors + 1 end
+      if verdict == 'n' then new = new + 1 end
+    end
+  end
+  outcome.visitors, outcome.new, outcome.added_to_history = visitors, new, strangers
 end
 
 function decide.run(plan, call, outcome)
   if plan.visitors.count == 0 then return end
-  local judge = call.uses_history and historian(plan, call, outcome) or function()
-    local tally = call.uses_table and 'visitors' or 'unsure'
-    outcome[tally] = outcome[tally] + 1
-    return call.uses_table and 'f' or '?'
-  end
-  local verdicts, written = outcome.verdicts, outcome.written
-  local redis_call, argv, arg = redis.call, ARGV, plan.visitors.arg
-  if not call.uses_table then
-    for i = 1, plan.visitors.count do verdicts[i] = judge(i, argv[arg + i - 1]) end
-    return
-  end
-
-  local keys, offset = buckets.pick(plan.day_table, call.tables.day.next, plan.visitors)
-  for i = 1, plan.visitors.count do
-    local key, fingerprint = keys[offset + i], argv[arg + i - 1]
-    if redis_call('HSETNX', key, fingerprint, '') == 0 then
-      verdicts[i] = 'r'
-    else
-      local count = #written
-      written[count + 1], written[count + 2], written[count + 3] = key, fingerprint, false
-      outcome.added_to_table = outcome.added_to_table + 1
-      verdicts[i] = judge(i, fingerprint)
-    end
+  if call.tables.day then enter_table(plan, call, outcome) end
+  if call.uses_history then enter_history(plan, call, outcome) end
+  if not call.tables.day and not call.uses_history then
+    for i = 1, plan.visitors.count do outcome.verdicts[i] = '?' end
+    outcome.unsure = plan.visitors.count
   end
 end
 
 -- Redis never rolls a script back, and checking each bucket's type beforehand would double the cost of a visit.
-function decide.undo(outcome)
-  local written = outcome.written
-  for i = 1, #written, 3 do
-    if written[i + 2] then
-      redis.call('HSET', written[i], written[i + 1], written[i + 2])
-    else
-      redis.call('HDEL', written[i], written[i + 1])
-    end
+function decide.undo(plan, call, outcome)
+  for i, key in pairs(outcome.in_table) do
+    if key then redis.call('HDEL', key, ARGV[plan.visitors.arg + i - 1]) end
+  end
+  if not call.uses_history then return end
+  local keys, offset = buckets.pick(plan.history, call.tables.history.next, plan.visitors)
+  for i, stored in pairs(outcome.in_history) do
+    local key, fingerprint = keys[offset + i], ARGV[plan.visitors.arg + i - 1]
+    if stored == '' then redis.call('HDEL', key, fingerprint) else redis.call('HSET', key, fingerprint, stored) end
   end
 end
 

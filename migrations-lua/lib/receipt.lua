@@ -1,12 +1,14 @@
 -- Receipts: for each writer, the number of its last stored call, when that was, and the reply.
 local receipt = {}
 
--- Returns the number, the reply, and the receipt as stored; nothing for a writer without one.
+-- Returns the number and the receipt; nothing for a writer without one.
 function receipt.read(key, writer)
   local stored = redis.call('HGET', key, writer)
-  if not stored then return nil end
-  local sequence, _, reply_at = struct.unpack('<dd', stored)
-  return sequence, string.sub(stored, reply_at), stored
+  return stored and struct.unpack('<d', stored) or nil, stored
+end
+
+function receipt.reply(stored)
+  return string.sub(stored, 17)
 end
 
 function receipt.write(key, writer, sequence, time, reply)

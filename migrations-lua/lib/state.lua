@@ -1,15 +1,16 @@
 -- A shard's State, which every script that changes the shard consults first.
-local record = require('record')
-
 local state = {}
 
-local FIELDS = {
-  'version', 'closed', 'paused_until', 'floor', 'first_day', 'last_day', 'views', 'history_next', 'history_size',
-  'ids_day',
-}
-
+-- A field that is absent is nil, unless it counts something.
 function state.read(key)
-  return record.read(key, FIELDS)
+  local tonumber, stored = tonumber, redis.call('HMGET', key,
+    'version', 'floor', 'first_day', 'last_day', 'views', 'history_next', 'history_size', 'closed', 'paused_until')
+  return {
+    version = tonumber(stored[1]), floor = tonumber(stored[2]),
+    first_day = tonumber(stored[3]), last_day = tonumber(stored[4]), views = tonumber(stored[5]) or 0,
+    history = { next = tonumber(stored[6]) or 1, size = tonumber(stored[7]) or 0 },
+    closed = stored[8], paused_until = stored[9],
+  }
 end
 
 function state.redis_time()
@@ -17,11 +18,11 @@ function state.redis_time()
 end
 
 -- Why a caller that holds this version of the site's settings may not change the shard, if it may not.
-function state.refusal(fields, version, redis_time)
-  if fields.closed then return { status = 'outdated' } end
-  if (fields.version or 0) < version then return { status = 'unconfigured' } end
-  if fields.version > version then return { status = 'outdated' } end
-  if (fields.paused_until or 0) > redis_time then return { status = 'paused' } end
+function state.refusal(fields, version)
+  if fields.closed then return '{"status":"outdated"}' end
+  if (fields.version or 0) < version then return '{"status":"unconfigured"}' end
+  if fields.version > version then return '{"status":"outdated"}' end
+  if fields.paused_until and tonumber(fields.paused_until) > state.redis_time() then return '{"status":"paused"}' end
 end
 
 return state

@@ -3,9 +3,12 @@
 //! A crawler says what it does, or how to reach its owner. A browser starts with one of a few words and names its
 //! platform. Whatever does neither is taken for a program that somebody's app or server uses.
 
+use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use foldhash::quality::RandomState;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Agent {
@@ -71,8 +74,25 @@ static WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .expect("the words are few and short")
 });
 
+type Answer = Cell<Option<(u64, Agent)>>;
+
+thread_local! {
+    /// Recent answers, by hash. A few hundred user agents make nearly all traffic.
+    static RECENT: (RandomState, [Answer; 512]) = (RandomState::default(), [const { Cell::new(None) }; 512]);
+}
+
 pub fn classify(user_agent: &[u8]) -> Agent {
     let text = user_agent[..user_agent.len().min(SEARCHED_BYTES)].trim_ascii();
+    RECENT.with(|(hasher, recent)| {
+        let hash = hasher.hash_one(text);
+        let slot = &recent[hash as usize % recent.len()];
+        let agent = slot.get().filter(|(known, _)| *known == hash).map_or_else(|| examine(text), |(_, agent)| agent);
+        slot.set(Some((hash, agent)));
+        agent
+    })
+}
+
+fn examine(text: &[u8]) -> Agent {
     if WORDS.find_iter(text).any(|found| found.pattern().as_usize() < CRAWLER_WORDS.len()) {
         return Agent::Crawler;
     }

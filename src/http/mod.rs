@@ -14,14 +14,14 @@ use axum::Router;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Method, Request, Uri};
 use axum::response::{IntoResponse, Response};
-use client::Peer;
-use hyper::body::Incoming;
-use tower::ServiceExt;
 use axum::routing::{get, post};
 pub use body::Budgets;
+use client::Peer;
 use error::ApiError;
+use hyper::body::Incoming;
 use routes::{beacon, events, figures, service, sites, visitors};
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::domain::clock::Clock;
@@ -72,7 +72,7 @@ impl Interface {
     pub async fn answer(&self, peer: Peer, request: Request<Incoming>) -> Response {
         match &self.beacons {
             Some(app) if beacon::takes(&request) => beacon::answer(app, peer, request).await,
-            _ => self.router.clone().oneshot(request).await.into_response(),
+            _ => Box::pin(self.router.clone().oneshot(request)).await.into_response(),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::tokens::Grant;
@@ -54,7 +55,8 @@ impl Sites {
         }
         let unknown = || SiteError::Unknown(name.to_owned());
         let id: SiteId = name.parse().map_err(|_| unknown())?;
-        self.search(|snapshot| snapshot.sites.get(&id).cloned()).await.ok_or_else(unknown)
+        // Boxed, or every beacon's future would be as large as a refresh's.
+        self.search(|snapshot| snapshot.sites.get(&id).cloned()).boxed().await.ok_or_else(unknown)
     }
 
     /// Looks in the copy, then in a fresh one: another process may have just made what is wanted.

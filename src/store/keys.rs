@@ -9,8 +9,6 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use serde::Serialize;
-
 use crate::domain::calendar::{Day, Month};
 use crate::domain::clock::{DAY, HOUR, MINUTE};
 use crate::domain::settings::Settings;
@@ -110,7 +108,7 @@ pub fn ids_deadline(arrival: Day) -> i64 {
 }
 
 /// Seconds from a period's base time, which is its end or its first write, whichever is later.
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Retention {
     pub table: i64,
     pub hour: i64,

@@ -41,7 +41,10 @@ macro_rules! libraries {
     };
 }
 
-libraries!["apply", "buckets", "deadline", "decide", "guard", "history", "receipt", "record", "state", "summary"];
+libraries![
+    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "late", "receipt", "save", "sketches",
+    "state", "summary", "weeks",
+];
 
 pub(super) struct Script {
     pub text: String,
@@ -59,7 +62,8 @@ impl Script {
 }
 
 /// Redis has no `require`. Appends each library that `source` needs to `prelude`, once, and returns `source` with
-/// the calls replaced by the libraries' values.
+/// the calls replaced. A library still runs only when it is first required: Redis runs the whole script on each
+/// call, and defining functions that it does not use would cost as much as a few commands.
 fn link(source: &str, prelude: &mut String, linked: &mut Vec<&'static str>) -> String {
     let mut source = source.to_owned();
     for (name, library) in LIBRARIES {
@@ -67,9 +71,9 @@ fn link(source: &str, prelude: &mut String, linked: &mut Vec<&'static str>) -> S
         if source.contains(&call) && !linked.contains(name) {
             linked.push(name);
             let library = link(library, prelude, linked);
-            prelude.push_str(&format!("local lib_{name} = (function()\n{library}end)()\n"));
+            prelude.push_str(&format!("local lib_{name}\nlocal function load_{name}() lib_{name} = (function()\n{library}end)() return lib_{name} end\n"));
         }
-        source = source.replace(&call, &format!("lib_{name}"));
+        source = source.replace(&call, &format!("(lib_{name} or load_{name}())"));
     }
     source
 }

@@ -126,7 +126,7 @@ impl Store {
             "spread": shard.spread,
             "field": field,
             "next": layout,
-            "width": layout.width(),
+            "depth": layout.next.ilog2(),
             "count": count,
             "dated": table != Table::History,
         });

@@ -111,31 +111,30 @@ struct Plan<'a> {
     version: u32,
     now: i64,
     floor: i32,
-    /// Whether the site keeps history.
-    remembers: bool,
-    retention: Retention,
+    table_life: i64,
+    hour_life: i64,
+    summary_life: i64,
     spread: u32,
     day: i32,
     /// When the day ends.
     ends: i64,
-    month: MonthPlan,
+    month: i32,
+    month_ends: i64,
+    /// The day's bit among its month's days.
+    day_bit: u32,
     visitors: Args,
     day_table: Picture,
-    history: Picture,
+    /// Absent on a site that keeps none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history: Option<Picture>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     later: Vec<LaterDay>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ids: Option<IdsPlan>,
-    /// Pairs of an hour and its views.
-    views: Vec<(usize, u32)>,
+    /// An hour and its views, then the next.
+    views: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sketches: Option<SketchPlan>,
-}
-
-#[derive(Serialize)]
-struct MonthPlan {
-    number: i32,
-    ends: i64,
-    day_bit: u32,
 }
 
 #[derive(Serialize)]
@@ -174,14 +173,11 @@ struct SketchGroup {
     hour: u8,
     key: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
-    minute: Option<MinutePlan>,
+    minute: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    minute_until: Option<i64>,
+    #[serde(flatten)]
     visitors: Args,
-}
-
-#[derive(Serialize)]
-struct MinutePlan {
-    key: usize,
-    deadline: i64,
 }
 
 #[derive(Deserialize)]
@@ -271,7 +267,7 @@ fn verdict(letter: u8) -> Option<Verdict> {
 
 fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, ids_day: Day) -> Invocation {
     let (Destination { site, shard, now }, day) = (*to, write.day);
-    let (month, mut call) = (day.month(), Call::default());
+    let (month, retention, mut call) = (day.month(), Retention::of(&site.settings), Call::default());
     let fingerprints = || write.visitors.iter().map(|visitor| visitor.0);
     let later_days = outlook.later_days.iter().filter(|later| **later > day);
     let plan = Plan {
@@ -283,27 +279,24 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
         version: site.version,
         now,
         floor: site.floor(now).0,
-        remembers: site.settings.history_days > 0,
-        retention: Retention::of(&site.settings),
+        table_life: retention.table,
+        hour_life: retention.hour,
+        summary_life: retention.summary,
         spread: shard.spread,
         day: day.0,
         ends: site.zone().span(day).ends,
-        month: MonthPlan {
-            number: month.0,
-            ends: site.zone().span(month.days().to).ends,
-            day_bit: 1 << (day.0 - month.days().from.0),
-        },
+        month: month.0,
+        month_ends: site.zone().span(month.days().to).ends,
+        day_bit: 1 << (day.0 - month.days().from.0),
         visitors: call.args(fingerprints()),
         day_table: outlook.layout(Table::Day(day)).declare(&mut call, shard, Table::Day(day), fingerprints()),
-        history: {
-            let used = fingerprints().filter(|_| site.settings.history_days > 0);
-            outlook.layout(Table::History).declare(&mut call, shard, Table::History, used)
-        },
+        history: (site.settings.history_days > 0)
+            .then(|| outlook.layout(Table::History).declare(&mut call, shard, Table::History, fingerprints())),
         later: later_days
             .map(|later| LaterDay { day: later.0, key: call.key(shard.key(Key::Summary(*later))) })
             .collect(),
         ids: (!write.ids.is_empty()).then(|| plan_ids(&mut call, shard, write, outlook, ids_day)),
-        views: write.views_by_hour.into_iter().enumerate().filter(|(_, views)| *views > 0).collect(),
+        views: (0..).zip(write.views_by_hour).filter(|(_, views)| *views > 0).flat_map(<[u32; 2]>::from).collect(),
         sketches: (!write.sketches.is_empty()).then(|| plan_sketches(&mut call, shard, write)),
     };
     call.finish(&WRITE, &plan)
@@ -329,10 +322,8 @@ fn plan_sketches(call: &mut Call, shard: &Shard, write: &Write) -> SketchPlan {
     let group = |adds: &SketchAdds| SketchGroup {
         hour: adds.hour,
         key: call.key(shard.key(Key::HourSketch(write.day, adds.hour))),
-        minute: adds.minute.map(|minute| MinutePlan {
-            key: call.key(shard.key(Key::MinuteSketch(minute))),
-            deadline: minute_deadline(minute),
-        }),
+        minute: adds.minute.map(|minute| call.key(shard.key(Key::MinuteSketch(minute)))),
+        minute_until: adds.minute.map(minute_deadline),
         visitors: call.args(adds.visitors.iter().map(|visitor| visitor.0)),
     };
     SketchPlan {
