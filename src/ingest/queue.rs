@@ -18,6 +18,10 @@ use crate::metrics::Metrics;
 use crate::sites::Sites;
 use crate::store::Store;
 
+const GATHER_TURNS: usize = 6;
+/// With this many visits, a call's fixed cost no longer matters.
+const WORTH_A_CALL: usize = 128;
+
 #[derive(Debug, thiserror::Error)]
 #[error("too many events are waiting for Redis")]
 pub struct Full;
@@ -185,8 +189,17 @@ impl SiteLanes {
 }
 
 impl Lane {
-    /// Whatever is waiting.
-    pub fn take(&self) -> Vec<Job> {
+    /// Whatever is waiting, and whatever has reached this process and only needs its turn to be parsed: each call has
+    /// a fixed cost. On an idle instance that takes no time.
+    pub async fn gather(&self) -> Vec<Job> {
+        let mut waiting = usize::MAX;
+        for _ in 0..GATHER_TURNS {
+            tokio::task::yield_now().await;
+            let before = std::mem::replace(&mut waiting, self.inbox().jobs.len());
+            if waiting == before || waiting >= WORTH_A_CALL {
+                break;
+            }
+        }
         std::mem::take(&mut self.inbox().jobs)
     }
 

@@ -62,9 +62,7 @@ impl Writer {
 
     pub async fn run(mut self: Box<Self>, queue: Arc<Queue>, lane: Arc<Lane>) {
         loop {
-            // Lets the requests that are ready join this round, since each call has a fixed cost.
-            tokio::task::yield_now().await;
-            let mut jobs = lane.take();
+            let mut jobs = lane.gather().await;
             if jobs.is_empty() && !self.split_tables(&queue).await {
                 match lane.rest(self) {
                     Some(writer) => self = writer,

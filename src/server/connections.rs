@@ -28,6 +28,8 @@ pub async fn serve(listener: TcpListener, interface: Interface, stopping: &Cance
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_buf_size(MAX_HEADER_BYTES);
     // Most replies are a few bytes, for which one plain write is cheaper.
     http.writev(false);
+    // A request that has arrived whole is handled to its end, even if its sender has hung up.
+    http.half_close(true);
 
     let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
     while let Some((place, accepted)) = stopping.run_until_cancelled(accept()).await {
