@@ -1,0 +1,478 @@
+openapi: 3.1.0
+info:
+  title: uvcount
+  version: 0.1.0
+  description: |
+    Counts unique visitors. An unknown field or query parameter is refused by name, a `null` field is an absent one,
+    and the parameter `_` is ignored. Bodies are read as JSON under any content type.
+security:
+  - token: []
+paths:
+  /v1/sites/{site}/beacon:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    post:
+      operationId: postBeacon
+      summary: Count a visit from a browser
+      description: The time, address and user agent are the request's own. Any origin may call it.
+      security: []
+      requestBody:
+        content:
+          application/json: { schema: { $ref: "#/components/schemas/Beacon" } }
+      responses:
+        "204": { description: Stored in Redis. }
+        "202": { description: "Redis is away or slow. Held in memory, and stored once when it is back." }
+        "200":
+          description: Left out on purpose.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/LeftOut" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: getPixel
+      summary: Count a visit from a page without JavaScript
+      description: Takes the beacon's fields, with `props.NAME` for each property. A missing `url` is the `Referer`.
+      security: []
+      parameters:
+        - { name: visitor, in: query, schema: { type: string } }
+        - { name: url, in: query, schema: { type: string } }
+        - { name: referrer, in: query, schema: { type: string } }
+        - { name: event, in: query, schema: { type: string } }
+        - { name: group, in: query, schema: { type: string } }
+        - { name: channel, in: query, schema: { type: string } }
+      responses:
+        "200": { description: "Stored, or left out on purpose.", content: { image/gif: {} } }
+        "202": { description: Held until Redis is back., content: { image/gif: {} } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/events:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    post:
+      operationId: postEvents
+      summary: Count events from a server, and learn who is new
+      description: Needs scope `write`. Takes one object, an array or NDJSON, plain or gzipped.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              anyOf:
+                - { $ref: "#/components/schemas/Event" }
+                - { type: array, maxItems: 10000, items: { $ref: "#/components/schemas/Event" } }
+            example: [{ visitor: "42", id: order-1001, event: order, amount: 19.9 }]
+      responses:
+        "200":
+          description: Every counted event is stored.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Results" } }
+        "422":
+          description: Every event was invalid.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Results", required: [error, detail] }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/uv:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getVisitors
+      summary: A period's unique visitors
+      description: Needs scope `read`.
+      parameters:
+        - { $ref: "#/components/parameters/period" }
+      responses:
+        "200":
+          description: The figures.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Visitors" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/series:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getSeries
+      summary: A period's figures, step by step
+      description: Needs scope `read`. Empty steps are included, and steps are clipped to the period.
+      parameters:
+        - { $ref: "#/components/parameters/period" }
+        - { name: step, in: query, schema: { enum: [hour, day, week, month], default: day } }
+      responses:
+        "200":
+          description: The steps, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [points]
+                additionalProperties: false
+                properties:
+                  points: { type: array, items: { $ref: "#/components/schemas/Point" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/online:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getOnline
+      summary: The visitors of the last few minutes
+      description: Needs scope `read`. Counts the whole of each minute that the window touches.
+      parameters:
+        - { name: minutes, in: query, schema: { type: integer, minimum: 1, maximum: 60, default: 5 } }
+      responses:
+        "200":
+          description: An estimate.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [visitors, exact]
+                additionalProperties: false
+                properties:
+                  visitors: { $ref: "#/components/schemas/Count" }
+                  exact: { const: false }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/visitors/{id}:
+    parameters:
+      - { $ref: "#/components/parameters/site" }
+      - { name: id, in: path, required: true, schema: { type: string, minLength: 1, maxLength: 256 }, example: "42" }
+    get:
+      operationId: getVisitor
+      summary: Whether a visitor is known
+      description: Needs scope `write`. Counts nothing.
+      responses:
+        "200":
+          description: What the site remembers, for a stranger too.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Profile" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites:
+    get:
+      operationId: listSites
+      summary: The sites that the token can read
+      responses:
+        "200":
+          description: The sites, by ID.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sites]
+                additionalProperties: false
+                properties:
+                  sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+    post:
+      operationId: createSite
+      summary: Create a site
+      description: Needs the admin token.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Settings", required: [id] }
+            example: { id: shop, timezone: Asia/Shanghai }
+      responses:
+        "201": { $ref: "#/components/responses/Site" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getSite
+      summary: A site's settings
+      description: Needs the admin token.
+      responses:
+        "200": { $ref: "#/components/responses/Site" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+    patch:
+      operationId: updateSite
+      summary: Change a site's settings
+      description: Needs the admin token. A changed retention applies to what is already stored.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Settings" }
+            example: { history_days: 365 }
+      responses:
+        "200": { $ref: "#/components/responses/Site" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: deleteSite
+      summary: Delete a site with its data and tokens
+      description: Needs the admin token.
+      responses:
+        "204": { description: Deleted. A large site's keys are removed shortly after. }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /:
+    get:
+      operationId: getIndex
+      summary: The service's name and version
+      security: []
+      responses:
+        "200": { description: Two lines., content: { text/plain: {} } }
+  /openapi.yaml:
+    get:
+      operationId: getOpenApi
+      summary: This document
+      security: []
+      responses:
+        "200": { description: OpenAPI 3.1., content: { application/yaml: {} } }
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the process runs
+      security: []
+      responses:
+        "200": { description: It does., content: { text/plain: {} } }
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether the instance should get traffic
+      description: An outage of Redis leaves it ready, so that beacons still reach its queue.
+      security: []
+      parameters:
+        - { name: redis, in: query, description: Also require that Redis takes writes., schema: { type: string } }
+      responses:
+        "200": { description: It should., content: { text/plain: {} } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      description: Needs scope `read` on `*`.
+      responses:
+        "200": { description: The text format., content: { text/plain: {} } }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer, description: "`uvcount token` prints the admin token and makes scoped ones." }
+  parameters:
+    site:
+      { name: site, in: path, required: true, schema: { $ref: "#/components/schemas/SiteId" }, example: default }
+    period:
+      name: period
+      in: query
+      description: |
+        `today`, `yesterday`, `week`, `month`, `all`, `7d`, `past7d`, `2027-01-02`, `2026-W53`, `2027-01`, `2027-Q1`,
+        `2027`, or `2026-12-01..2026-12-24` with both ends included.
+      schema: { type: string, default: today, examples: [today, 30d, 2027-01, all] }
+  responses:
+    Site:
+      description: The site.
+      content:
+        application/json: { schema: { $ref: "#/components/schemas/Site" } }
+    Malformed:
+      description: The request is malformed.
+      content: &error
+        application/json: { schema: { $ref: "#/components/schemas/Error" } }
+    Unauthorized: { description: The token is missing or unknown., content: *error }
+    Forbidden: { description: "The token may not do this, or the site takes no beacons.", content: *error }
+    NotFound: { description: There is no such site., content: *error }
+    TooSlow: { description: The body took too long to arrive., content: *error }
+    Conflict: { description: "The site exists, or the setting is fixed.", content: *error }
+    TooLarge: { description: The body is past a limit., content: *error }
+    Unanswerable: { description: "The question is well formed, and has no answer.", content: *error }
+    RateLimited:
+      description: The address has sent too many beacons this minute.
+      headers: &retry
+        Retry-After: { required: true, schema: { type: integer } }
+      content: *error
+    Unavailable: { description: "Redis is away, or the queue is full.", headers: *retry, content: *error }
+  schemas:
+    Count: { type: integer, minimum: 0 }
+    CountOrUnknown: { type: [integer, "null"], minimum: 0 }
+    Date: { type: string, format: date }
+    SiteId: { type: string, pattern: "^[A-Za-z0-9._-]{1,64}$" }
+    Text: { type: [string, number, "null"] }
+    Error:
+      type: object
+      required: [error, detail]
+      additionalProperties: false
+      properties:
+        error: { type: string, pattern: "^[a-z_]+$", description: A stable code. }
+        detail: { type: string, minLength: 1, description: "What was wrong, and what would be right." }
+    Beacon:
+      type: object
+      additionalProperties: false
+      properties:
+        visitor: &visitor
+          type: [string, integer, "null"]
+          description: Up to 256 bytes, trimmed. Without it, a visitor is an address and a user agent.
+        url: { $ref: "#/components/schemas/Text" }
+        referrer: { $ref: "#/components/schemas/Text" }
+        event: { $ref: "#/components/schemas/Text", description: A name such as `signup`. An event without one is a view. }
+        group: { $ref: "#/components/schemas/Text" }
+        channel: { $ref: "#/components/schemas/Text" }
+        props: &props
+          type: [object, "null"]
+          maxProperties: 10
+          additionalProperties: { type: [string, number, boolean, "null"] }
+    Event:
+      type: object
+      additionalProperties: false
+      properties:
+        visitor: *visitor
+        url: { $ref: "#/components/schemas/Text" }
+        referrer: { $ref: "#/components/schemas/Text" }
+        event: { $ref: "#/components/schemas/Text" }
+        group: { $ref: "#/components/schemas/Text" }
+        channel: { $ref: "#/components/schemas/Text" }
+        props: *props
+        ip: { type: [string, "null"] }
+        user_agent: { $ref: "#/components/schemas/Text" }
+        time:
+          type: [string, number, "null"]
+          description: RFC 3339; a date or date-time in the site's zone; Unix seconds or milliseconds. Default now.
+        id:
+          type: [string, integer, "null"]
+          description: The same `id` from the same visitor within 24 hours is counted once.
+        amount: { type: [number, "null"], description: Goes with `event`. }
+    LeftOut:
+      type: object
+      required: [counted, reason]
+      additionalProperties: false
+      properties:
+        counted: { const: false }
+        reason: { enum: [bot, prefetch, ignored_address, origin] }
+    Verdict:
+      type: object
+      required: [first_today, new]
+      additionalProperties: false
+      properties:
+        first_today: { type: [boolean, "null"], description: True for one event of a visitor's day. }
+        new: { type: [boolean, "null"], description: No earlier visit is remembered. }
+        duplicate: { const: true, description: "Its `id` was counted before, with this verdict." }
+    Results:
+      type: object
+      required: [counted, rejected, results]
+      additionalProperties: false
+      properties:
+        error: { type: string }
+        detail: { type: string }
+        counted: { $ref: "#/components/schemas/Count", description: Duplicates included. }
+        rejected: { $ref: "#/components/schemas/Count" }
+        results:
+          type: array
+          description: One for each event, in order.
+          items:
+            anyOf:
+              - { $ref: "#/components/schemas/Verdict" }
+              - { $ref: "#/components/schemas/LeftOut" }
+              - { $ref: "#/components/schemas/Error" }
+    Visitors:
+      type: object
+      required: [site, from, to, timezone, visitors, exact, new, returning, views, estimate, partial]
+      additionalProperties: false
+      properties:
+        site: { $ref: "#/components/schemas/SiteId" }
+        from: { $ref: "#/components/schemas/Date" }
+        to: { $ref: "#/components/schemas/Date" }
+        timezone: { type: string }
+        visitors: { $ref: "#/components/schemas/Count", description: "Exact where it can be, else the estimate." }
+        exact: { type: boolean }
+        new: { $ref: "#/components/schemas/CountOrUnknown" }
+        returning: { $ref: "#/components/schemas/CountOrUnknown" }
+        views: { $ref: "#/components/schemas/Count" }
+        estimate:
+          type: object
+          required: [visitors, standard_error]
+          additionalProperties: false
+          properties:
+            visitors: { $ref: "#/components/schemas/Count" }
+            standard_error: { type: number, description: Relative. }
+        partial: { type: boolean, description: Some of the period's data has expired. }
+    Point:
+      type: object
+      required: [from, to, visitors, exact, new, views, partial]
+      additionalProperties: false
+      properties:
+        from: { type: string, description: "The first day, or an hour's start with its offset." }
+        to: { type: string, description: "The last day, or the next hour's start." }
+        visitors: { $ref: "#/components/schemas/CountOrUnknown", description: Null for an hour that has expired. }
+        exact: { type: boolean }
+        new: { $ref: "#/components/schemas/CountOrUnknown" }
+        views: { $ref: "#/components/schemas/Count" }
+        partial: { type: boolean }
+    Profile:
+      type: object
+      required: [known, seen_today, first_day, last_day, days, streak, longest_streak, tags]
+      additionalProperties: false
+      properties:
+        known: { type: boolean }
+        seen_today: { type: boolean }
+        first_day: { type: [string, "null"], format: date }
+        last_day: { type: [string, "null"], format: date }
+        days: { type: array, items: { $ref: "#/components/schemas/Date" }, description: Within `history_days`. }
+        streak: { $ref: "#/components/schemas/Count", description: "Days in a row, up to today or yesterday." }
+        longest_streak: { $ref: "#/components/schemas/Count" }
+        tags: { type: array, items: { type: string } }
+    Settings:
+      type: object
+      additionalProperties: false
+      properties:
+        id: { $ref: "#/components/schemas/SiteId" }
+        timezone: { type: string, description: An IANA name. Fixed once the site has data., examples: [UTC] }
+        shards: { type: integer, minimum: 1, maximum: 64, default: 4, description: Fixed at creation. }
+        history_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
+        keep_days: { type: integer, minimum: 1, maximum: 36500, default: 400 }
+        visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7 }
+        breakdown_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
+        max_values: { type: integer, minimum: 1, maximum: 1000000, default: 10000 }
+        keep_ids: { type: boolean, default: false }
+        beacon: { type: boolean, default: true }
+        origins: { type: array, maxItems: 1000, items: { type: string }, description: Empty takes any. }
+        ignore: { type: array, maxItems: 1000, items: { type: string } }
+        public_counter: { type: boolean, default: false }
+    Site:
+      $ref: "#/components/schemas/Settings"
+      required: [id, timezone, shards, history_days, keep_days, visitor_days, breakdown_days, max_values, keep_ids,
+        beacon, origins, ignore, public_counter]

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use deadpool::managed::{Manager, Metrics, Object, Pool, RecycleResult};
+use futures_util::FutureExt;
 use redis::aio::ConnectionLike;
 use redis::cluster_routing::{MultipleNodeRoutingInfo, Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr};
 use redis::{Cmd, FromRedisValue, InfoDict, Pipeline, Value};
@@ -232,7 +233,7 @@ fn unreachable(error: StoreError) -> StoreError {
     }
 }
 
-async fn within_timeout<T>(call: impl Future<Output = Result<T>>) -> Result<T> {
+fn within_timeout<T>(call: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
     let late = |_| StoreError::NoAnswer(format!("nothing within {} seconds", CALL_TIMEOUT.as_secs()));
-    tokio::time::timeout(CALL_TIMEOUT, call).await.map_err(late)?
+    tokio::time::timeout(CALL_TIMEOUT, call).map(move |reply| reply.map_err(late)?)
 }

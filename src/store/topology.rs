@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use deadpool::managed::Manager as _;
+use futures_util::future::BoxFuture;
 use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
@@ -136,7 +137,12 @@ impl Topology {
         })
     }
 
-    pub async fn connect(&self) -> RedisResult<Link> {
+    /// Boxed, since this future is far larger than those of the calls that may have to wait for it.
+    pub fn connect(&self) -> BoxFuture<'_, RedisResult<Link>> {
+        Box::pin(self.open())
+    }
+
+    async fn open(&self) -> RedisResult<Link> {
         match self {
             Self::Standalone(manager) => manager.create().await.map(Link::Server),
             Self::Cluster(client) => client.get_async_connection().await.map(Link::Cluster),

@@ -1,0 +1,18 @@
+//! The service as its users meet it, on real Redis servers that the tests start themselves.
+//!
+//! `UVCOUNT_TEST_TOPOLOGY` (`standalone`, `sentinel` or `cluster`) and `UVCOUNT_TEST_SERVER` (the path of a
+//! `redis-server` or `valkey-server`) choose what they run on.
+
+mod support;
+
+mod beacon;
+mod commands;
+mod events;
+mod figures;
+mod model;
+mod openapi;
+mod private_redis;
+mod sites;
+mod start;
+mod storage;
+mod tokens;

@@ -1,0 +1,124 @@
+//! The built program, run as a user runs it.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::api::Api;
+use super::{ADMIN, SECRET, eventually};
+
+#[derive(Clone)]
+pub struct Program {
+    variables: Vec<(String, String)>,
+}
+
+impl Program {
+    pub fn on(redis_url: &str) -> Self {
+        Self::bare().env("UVCOUNT_REDIS_URL", redis_url).env("UVCOUNT_SECRET", SECRET).env("UVCOUNT_TOKEN", ADMIN)
+    }
+
+    /// With a private Redis in this folder.
+    pub fn private(folder: &Path) -> Self {
+        let server = super::redis::program();
+        let beside = Path::new(&server).parent().filter(|folder| folder.is_absolute());
+        let path = beside.map_or(std::env::var("PATH").unwrap(), |folder| folder.display().to_string());
+        Self::bare().env("UVCOUNT_DATA_DIR", folder.to_str().unwrap()).env("PATH", &path).env("UVCOUNT_TOKEN", ADMIN)
+    }
+
+    fn bare() -> Self {
+        Self { variables: vec![] }.env("UVCOUNT_LISTEN", "127.0.0.1:0")
+    }
+
+    pub fn env(&self, name: &str, value: &str) -> Self {
+        Self { variables: self.variables.iter().cloned().chain([(name.to_owned(), value.to_owned())]).collect() }
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_uvcount"));
+        command.args(line.split(' ')).env_clear().envs(self.variables.clone());
+        command
+    }
+
+    /// Whether it succeeded, its standard output and its standard error.
+    pub async fn outcome(&self, line: &str) -> (bool, String, String) {
+        let output = tokio::process::Command::from(self.command(line)).kill_on_drop(true).output();
+        let output = tokio::time::timeout(std::time::Duration::from_secs(60), output).await.expect(line).unwrap();
+        (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    pub async fn run(&self, line: &str) -> String {
+        let (succeeded, output, errors) = self.outcome(line).await;
+        assert!(succeeded, "uvcount {line}: {errors}");
+        output
+    }
+
+    /// Asserts a failure whose message has these words, and returns the message.
+    pub async fn fails(&self, line: &str, words: &str) -> String {
+        let (succeeded, output, errors) = self.outcome(line).await;
+        assert!(!succeeded && output.is_empty() && errors.contains(words), "uvcount {line}: {output}{errors}");
+        errors
+    }
+
+    pub async fn serve(&self) -> Instance {
+        let log = NamedTempFile::new().unwrap();
+        let process = self.command("serve").stderr(log.reopen().unwrap()).spawn().unwrap();
+        let mut instance = Instance { api: Api::new(String::new()), process, log };
+        eventually("uvcount listens", async || {
+            assert!(instance.process.try_wait().unwrap().is_none(), "{}", instance.log());
+            instance.logged_address("listening").map(|address| instance.api.address = address).is_some()
+        })
+        .await;
+        instance
+    }
+}
+
+/// A running `uvcount serve`, killed when dropped.
+pub struct Instance {
+    api: Api,
+    pub process: Child,
+    log: NamedTempFile,
+}
+
+impl Instance {
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn logged_address(&self, what: &str) -> Option<String> {
+        let log = self.log();
+        let (line, _) = log.split_once(&format!("{what} on http://"))?.1.split_once('\n')?;
+        line.split('/').next().map(str::to_owned)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+    }
+
+    pub async fn exit(&mut self) -> ExitStatus {
+        eventually("uvcount exits", async || self.process.try_wait().unwrap().is_some()).await;
+        self.process.wait().unwrap()
+    }
+
+    pub async fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.exit().await.success(), "{}", self.log());
+    }
+}
+
+impl Deref for Instance {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
