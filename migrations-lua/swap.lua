@@ -11,10 +11,9 @@ local plan = cjson.decode(ARGV[1])
 local records = KEYS[plan.records]
 
 local current = redis.call('HGET', records, plan.name) or nil
-if current == plan.new then return cjson.encode({ status = 'done' }) end
-if current ~= plan.old then return cjson.encode({ status = 'conflict' }) end
+if current ~= plan.old and current ~= plan.new then return cjson.encode({ status = 'conflict' }) end
 
-if plan.retired then redis.call('HSET', KEYS[plan.retired.key], plan.retired.name, plan.old) end
+if plan.retired and current == plan.old then redis.call('HSET', KEYS[plan.retired.key], plan.retired.name, plan.old) end
 if plan.new then redis.call('HSET', records, plan.name, plan.new) else redis.call('HDEL', records, plan.name) end
 redis.call('HSET', KEYS[plan.meta], 'revision', plan.revision)
 return cjson.encode({ status = 'done' })

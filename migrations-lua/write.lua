@@ -3,7 +3,7 @@
 --
 -- Plan (`store::write::Plan` describes each field):
 --   state, receipts, months, summary   keys
---   writer, sequence, follows          the receipt
+--   writer, sequence, follows, after_failure   the receipt
 --   version, now, floor, spread, table_life, hour_life, summary_life   the site's settings
 --   day, ends, month, month_ends, day_bit                             the day
 --   visitors, day_table, history       fingerprints that need a verdict, and their buckets

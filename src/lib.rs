@@ -7,7 +7,7 @@
 //! |---|---|
 //! | Commands | `cli` |
 //! | Wiring | [`server`] |
-//! | Interfaces and chores | `http`, `upkeep` |
+//! | Interfaces and chores | `http`, `upkeep`, `doctor` |
 //! | Counting and reading | `ingest`, `query`, `visitors` |
 //! | Registry | `sites` |
 //! | Redis | `store`, `private_redis` |
@@ -18,6 +18,7 @@ pub mod cli;
 
 pub mod server;
 
+mod doctor;
 mod http;
 mod upkeep;
 

@@ -4,17 +4,43 @@ use std::sync::Mutex;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
-    exponential_buckets,
+    GaugeVec, Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry, TextEncoder, exponential_buckets,
 };
 
 use crate::domain::site::SiteId;
 
+/// A figure that is read afresh for each scrape, and left out when it cannot be: an old one or a zero would be wrong.
+#[derive(Debug, Clone, Copy)]
+pub enum Gauge {
+    QueueEvents,
+    QueueCapacity,
+    RedisUp,
+    RedisMemory,
+    RedisMaxMemory,
+    RedisKeys,
+    VisitorsToday,
+    EstimateError,
+}
+
+/// Name, help and label, in the order of [`Gauge`].
+const GAUGES: [(&str, &str, &[&str]); 8] = [
+    ("queue_events", "Events that this instance holds and Redis does not yet.", &[]),
+    ("queue_capacity_events", "Events that this instance can hold while Redis is away.", &[]),
+    ("redis_up", "Whether Redis takes writes.", &[]),
+    ("redis_memory_bytes", "Memory that a primary uses.", &["primary"]),
+    ("redis_max_memory_bytes", "A primary's maxmemory, if it has one.", &["primary"]),
+    ("redis_keys", "Keys on a primary.", &["primary"]),
+    ("visitors_today", "The site's visitors today; the same on every instance.", &["site"]),
+    ("estimate_error_ratio", "How far today's sketches are from today's exact visitors.", &["site"]),
+];
+
+/// A gauge, its label's value if it has one, and the figure.
+pub type Reading = (Gauge, Option<String>, f64);
+
 pub struct Metrics {
     registry: Registry,
     events: IntCounterVec,
-    visitors_today: Mutex<IntGaugeVec>,
-    pub queue_events: IntGauge,
+    gauges: Mutex<Vec<GaugeVec>>,
     pub write_seconds: Histogram,
     pub write_events: Histogram,
     pub write_retries: IntCounter,
@@ -36,7 +62,7 @@ impl Metrics {
         let histogram = |name: &str, help: &str, buckets: Vec<f64>| {
             add(&registry, Histogram::with_opts(HistogramOpts::from(opts(name, help)).buckets(buckets))?)
         };
-        let gauge = |name: &str, help: &str| add(&registry, IntGauge::with_opts(opts(name, help))?);
+        let gauges = GAUGES.iter().map(|(name, help, labels)| add(&registry, GaugeVec::new(opts(name, help), labels)?));
         let seconds = exponential_buckets(0.000_125, 2.0, 15)?;
 
         #[cfg(target_os = "linux")]
@@ -45,12 +71,10 @@ impl Metrics {
             "uvcount",
         )))?;
         let events = opts("events_total", "Events, by what became of them.");
-        let visitors = opts("visitors_today", "The site's visitors today; the same on every instance.");
         let retries = opts("write_retries_total", "Writes that failed and were sent again.");
         Ok(Self {
             events: add(&registry, IntCounterVec::new(events, &["site", "outcome"])?)?,
-            visitors_today: Mutex::new(add(&registry, IntGaugeVec::new(visitors, &["site"])?)?),
-            queue_events: gauge("queue_events", "Events that this instance holds and Redis does not yet.")?,
+            gauges: Mutex::new(gauges.collect::<prometheus::Result<_>>()?),
             write_seconds: histogram("write_seconds", "How long a write to Redis took.", seconds.clone())?,
             write_events: histogram("write_events", "Events stored by one write.", exponential_buckets(1.0, 2.0, 12)?)?,
             write_retries: add(&registry, IntCounter::with_opts(retries)?)?,
@@ -66,12 +90,12 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, visitors_today: &[(String, u64)]) -> String {
+    pub fn render(&self, readings: &[Reading]) -> String {
         // Held to the end, so that another scrape cannot empty the gauges in between.
-        let gauges = self.visitors_today.lock().expect("no holder panics");
-        gauges.reset();
-        for (site, visitors) in visitors_today {
-            gauges.with_label_values(&[site]).set(*visitors as i64);
+        let gauges = self.gauges.lock().expect("no holder panics");
+        gauges.iter().for_each(GaugeVec::reset);
+        for (gauge, label, value) in readings {
+            gauges[*gauge as usize].with_label_values(label.as_slice()).set(*value);
         }
         TextEncoder::new().encode_to_string(&self.registry.gather()).expect("the instruments are well formed")
     }

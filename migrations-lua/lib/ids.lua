@@ -30,7 +30,10 @@ function ids.known(plan, call)
       or has_old and redis.call('HGET', old_keys[old_offset + i], hash)
     verdicts[i], any = verdict or '-', any or verdict
   end
-  return any and table.concat(verdicts)
+  if not any then return nil end
+  -- These will be acknowledged. Writing something makes a WAIT on this connection cover their first storing.
+  redis.call('HINCRBY', KEYS[plan.state], 'duplicates_found', 1)
+  return table.concat(verdicts)
 end
 
 function ids.save(plan, call, verdicts)

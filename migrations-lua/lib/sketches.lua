@@ -12,7 +12,7 @@ local function add(plan, call, key, begins_until, may_have_expired, from, to)
   end
   local changed = redis.call('PFADD', KEYS[key], unpack(ARGV, from, to)) == 1
   if begins_until then deadline.set(KEYS[key], begins_until, plan.spread) end
-  return changed
+  return changed or plan.after_failure
 end
 
 -- Returns the hours of the day that have had an event, a bit for each.

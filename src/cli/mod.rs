@@ -1,5 +1,6 @@
 //! The commands, a file for each.
 
+mod doctor;
 mod health;
 mod serve;
 mod site;
@@ -39,6 +40,8 @@ enum Command {
     Site(site::Command),
     /// Show a period's visitors
     Uv(uv::Arguments),
+    /// Check Redis and the stored data; exits with 1 if something should be changed
+    Doctor,
     /// Exit with 0 if the service at --listen answers; for container health checks
     Health(serve::Listen),
     #[command(name = KEEPER_COMMAND, hide = true)]
@@ -59,6 +62,8 @@ enum Failure {
     PrivateRedis(#[from] private_redis::Error),
     #[error(transparent)]
     Unstored(#[from] Unstored),
+    #[error("{0} to change; see above")]
+    Problems(String),
     #[error("{0}: {1}")]
     System(String, std::io::Error),
 }
@@ -79,6 +84,7 @@ pub fn run() -> ExitCode {
                 Command::Token(arguments) => token::run(arguments, &deployment).await,
                 Command::Site(command) => site::run(command, &deployment).await,
                 Command::Uv(arguments) => uv::run(arguments, &deployment).await,
+                Command::Doctor => doctor::run(deployment).await,
                 Command::Health(listen) => health::run(&listen).await,
                 Command::KeepPrivateRedis => {
                     private_redis::keeper::run(Folder::open(deployment.data_dir)?).await?;
@@ -87,19 +93,23 @@ pub fn run() -> ExitCode {
             }
         })
     });
-    let printed = output.and_then(|text| match std::io::stdout().write_all(text.as_bytes()) {
+    match output.and_then(|text| print(&text)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            eprintln!("uvcount: {failure}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// A reader that stops early, such as `head`, is no failure.
+fn print(text: &str) -> Result<(), Failure> {
+    match std::io::stdout().write_all(text.as_bytes()) {
         Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
             Err(Failure::System("cannot print".to_owned(), cause))
         }
         _ => Ok(()),
-    });
-    printed.map_or_else(
-        |failure| {
-            eprintln!("uvcount: {failure}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    }
 }
 
 fn json(value: &impl serde::Serialize) -> String {

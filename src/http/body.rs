@@ -15,10 +15,8 @@ use super::error::ApiError;
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
-/// An ordinary beacon is never refused for want of memory.
-const FREE_BYTES: usize = 2 * KIB;
 
-/// The memory that bodies may take together. Callers without a token cannot use up that of those with one.
+/// What bodies may take, from callers without a token and with one.
 pub struct Budgets {
     pub public: Budget,
     pub private: Budget,
@@ -29,15 +27,20 @@ pub struct Budgets {
 impl Default for Budgets {
     fn default() -> Self {
         Self {
-            public: Budget { bytes: Semaphore::new(16 * MIB), each: 64 * KIB, patience: Duration::from_secs(10) },
-            private: Budget { bytes: Semaphore::new(48 * MIB), each: 16 * MIB, patience: Duration::from_secs(60) },
+            public: Budget { bytes: None, each: 64 * KIB, patience: Duration::from_secs(10) },
+            private: Budget {
+                bytes: Some(Semaphore::new(64 * MIB)),
+                each: 16 * MIB,
+                patience: Duration::from_secs(60),
+            },
             parsers: Arc::new(Semaphore::new(2)),
         }
     }
 }
 
 pub struct Budget {
-    bytes: Semaphore,
+    /// For all bodies together. Beacons have none: the limits on connections bound theirs.
+    bytes: Option<Semaphore>,
     each: usize,
     patience: Duration,
 }
@@ -69,9 +72,9 @@ impl Budget {
             if length > self.each {
                 return Err(self.too_large("body"));
             }
-            if length > FREE_BYTES {
+            if let Some(budget) = &self.bytes {
                 let busy = |_| ApiError::unavailable("busy", "too many large bodies are arriving at once");
-                let more = self.bytes.try_acquire_many(data.len() as u32).map_err(busy)?;
+                let more = budget.try_acquire_many(data.len() as u32).map_err(busy)?;
                 match &mut share {
                     Some(share) => share.merge(more),
                     None => share = Some(more),

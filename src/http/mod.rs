@@ -68,6 +68,11 @@ impl Interface {
         Self { router: with_errors(router).with_state(app), beacons: None }
     }
 
+    /// Whether answering may wait on a sender who has shown no token.
+    pub fn is_beacon<B>(request: &Request<B>) -> bool {
+        beacon::takes(request)
+    }
+
     /// Beacons are nearly all requests, and the router would cost each as much as the rest of its handling.
     pub async fn answer(&self, peer: Peer, request: Request<Incoming>) -> Response {
         match &self.beacons {

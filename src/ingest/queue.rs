@@ -34,7 +34,7 @@ pub struct Queue {
     pub(super) seen: SeenToday,
     lanes: RwLock<foldhash::HashMap<u32, Vec<Arc<SiteLanes>>>>,
     held: AtomicUsize,
-    capacity: usize,
+    pub capacity: usize,
 }
 
 struct SiteLanes {

@@ -56,7 +56,7 @@ enum Sent {
 
 impl Writer {
     pub fn new(site: Arc<Site>, shard: Shard) -> Self {
-        let receipt = Receipt { writer: random_name(), sequence: 1, follows: None };
+        let receipt = Receipt { writer: random_name(), sequence: 1, follows: None, after_failure: false };
         Self { site, shard, receipt, outlook: Outlook::default(), memory: Memory::new(), failures: 0 }
     }
 
@@ -166,6 +166,7 @@ impl Writer {
     /// One failure is an idle connection that was closed. A second is an outage.
     async fn back_off(&mut self, failure: &SiteError, queue: &Queue, lane: &Lane) {
         self.failures = self.failures.saturating_add(1);
+        self.receipt.after_failure = true;
         queue.metrics.write_retries.inc();
         if self.failures == 2 {
             tracing::warn!(site = %self.site.id, "holding a shard's events until it takes writes: {failure}");
@@ -177,6 +178,7 @@ impl Writer {
     fn remember(&mut self, batch: &Batch, queue: &Queue) {
         self.receipt.follows = Some(self.receipt.sequence);
         self.receipt.sequence += 1;
+        self.receipt.after_failure = false;
         self.memory.note_visitors(&queue.seen, batch.write.day, &batch.write.visitors);
         for adds in &batch.write.sketches {
             if let Some(minute) = adds.minute {

@@ -76,6 +76,11 @@ impl Lease {
         self.folder.socket()
     }
 
+    /// What Redis last logged, as the reason why it is not there.
+    pub fn failure(&self) -> Error {
+        self.folder.failure()
+    }
+
     /// Replaces a keeper that dies, for as long as it is polled.
     pub async fn keep_running(&self) {
         loop {

@@ -1,6 +1,8 @@
 //! The read path: a file for each question, which plans its reads and shapes its answer.
 
+pub mod accuracy;
 mod count;
+pub mod gauges;
 mod ledger;
 pub mod online;
 pub mod series;

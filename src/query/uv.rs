@@ -55,9 +55,3 @@ pub async fn answer(subject: Subject<'_>, period: Period) -> Result<Answer> {
         partial: count.is_partial && !is_all_time,
     })
 }
-
-/// Today's visitors alone, without the cost of the sketches.
-pub async fn visitors_today(subject: Subject<'_>) -> Result<u64> {
-    let today = Days::single(subject.site.zone().day_of(subject.now));
-    Ok(Ledger::read(subject, Period::Days(today)).await?.count(today).hold(0))
-}

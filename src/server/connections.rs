@@ -2,55 +2,117 @@
 //! deadline for shutting down.
 
 use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use hyper_util::rt::TokioIo;
+use rustix::io::Errno;
+use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
+use tokio::net::tcp::ReadHalf;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::roster::{Phase, Roster, Status};
 use crate::http::Interface;
 use crate::http::client::Peer;
 
-/// Also how long an idle connection is kept, so it is above the 60 seconds of most proxies.
-const HEADER_PATIENCE: Duration = Duration::from_secs(75);
-const MAX_HEADER_BYTES: usize = 64 * 1024;
-const MAX_CONNECTIONS: usize = 4096;
+const MAX_HEADER_BYTES: usize = 32 * 1024;
 const OPEN_REQUEST_PATIENCE: Duration = Duration::from_secs(6);
+const LINGER: Duration = Duration::from_secs(5);
 
 pub async fn serve(listener: TcpListener, interface: Interface, stopping: &CancellationToken) {
-    let (graceful, places) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (open, mut roster) = (TaskTracker::new(), Roster::default());
+    let mut seconds = tokio::time::interval(Duration::from_secs(1));
+    seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            () = stopping.cancelled() => break,
+            () = roster.limit_heavy() => {}
+            _ = seconds.tick() => roster.tick(),
+            accepted = listener.accept() => match accepted {
+                Ok((stream, peer)) => roster.admit(|status| {
+                    let shutdown = (stopping.child_token(), open.token());
+                    tokio::spawn(converse(stream, peer, interface.clone(), status, shutdown)).abort_handle()
+                }),
+                Err(error) => {
+                    if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) {
+                        roster.make_room();
+                    }
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    open.close();
+    let _ = tokio::time::timeout(OPEN_REQUEST_PATIENCE, open.wait()).await;
+}
+
+/// A connection's failures are its client's, so none is reported.
+async fn converse(
+    mut stream: TcpStream,
+    peer: SocketAddr,
+    interface: Interface,
+    status: Arc<Status>,
+    (stopping, is_open): (CancellationToken, TaskTrackerToken),
+) {
+    let _ = stream.set_nodelay(true);
+    let (interface, status) = (&interface, &*status);
+    let service = service_fn(move |request| async move {
+        status.enter(if Interface::is_beacon(&request) { Phase::Public } else { Phase::Trusted });
+        let response = interface.answer(Peer(peer.ip()), request).await;
+        status.enter(Phase::Idle);
+        Ok::<_, Infallible>(response)
+    });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).max_buf_size(MAX_HEADER_BYTES);
+    http.header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES);
     // Most replies are a few bytes, for which one plain write is cheaper.
     http.writev(false);
     // A request that has arrived whole is handled to its end, even if its sender has hung up.
     http.half_close(true);
 
-    let accept = async || (places.clone().acquire_owned().await, listener.accept().await);
-    while let Some((place, accepted)) = stopping.run_until_cancelled(accept()).await {
-        let (stream, peer) = match accepted {
-            Ok(accepted) => accepted,
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            }
-        };
-        // Fails only on a connection that is closed already.
-        let _ = stream.set_nodelay(true);
-        let interface = interface.clone();
-        let service = service_fn(move |request| {
-            let interface = interface.clone();
-            async move { Ok::<_, Infallible>(interface.answer(Peer(peer.ip()), request).await) }
-        });
-        let connection = graceful.watch(http.serve_connection(TokioIo::new(stream), service));
-        tokio::spawn(async move { (connection.await.is_ok(), place).0 });
+    let (reader, writer) = stream.split();
+    let io = TokioIo::new(tokio::io::join(Noting { reader, status }, writer));
+    {
+        let mut connection = pin!(http.serve_connection(io, service));
+        if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
     }
-    drop(listener);
-    let _ = tokio::time::timeout(OPEN_REQUEST_PATIENCE, graceful.shutdown()).await;
+    drop(is_open);
+
+    // Closing on a client that is still sending would reset the connection, and lose the reply that says why.
+    let _ = stream.shutdown().await;
+    let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+}
+
+/// Tells the roster when bytes arrive.
+struct Noting<'a> {
+    reader: ReadHalf<'a>,
+    status: &'a Status,
+}
+
+impl AsyncRead for Noting<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let read = Pin::new(&mut self.reader).poll_read(context, buffer);
+        if read.is_ready() {
+            self.status.note_bytes(buffer.filled().len() - before);
+        }
+        read
+    }
 }

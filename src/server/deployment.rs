@@ -71,6 +71,8 @@ pub enum StartError {
     Evicting(String),
     #[error("this Redis is a node of a cluster; write UVCOUNT_REDIS_URL as redis+cluster://host:port")]
     ClusterNode,
+    #[error("this Redis user may not run {0}; give it the rights that deploy/redis.acl lists")]
+    Denied(String),
     #[error(transparent)]
     PrivateRedis(#[from] private_redis::Error),
     #[error(transparent)]
@@ -110,10 +112,16 @@ impl Deployment {
                 (RedisUrl::socket(&lease.socket()), Some(lease))
             }
         };
-        let unreachable =
-            |cause: StoreError| StartError::Unreachable { address: url.to_string(), cause: cause.to_string() };
+        let unreachable = |cause: StoreError| match &private_redis {
+            // It listens before it has read its data, and may stop over that.
+            Some(lease) => lease.failure().into(),
+            None => StartError::Unreachable { address: url.to_string(), cause: cause.to_string() },
+        };
         let store = Arc::new(Store::new(&url, prefix, self.replicas).map_err(unreachable)?);
         self.check_servers(&store).await.map_err(unreachable)??;
+        if let Some(command) = store.denied_command().await.map_err(unreachable)? {
+            return Err(StartError::Denied(command));
+        }
         let sites = Arc::new(Sites::open(store.clone(), clock.clone(), identity.secret_check(), zone).await?);
         let upkeep = Arc::new(Upkeep::new(store.clone(), sites.clone(), clock.clone()));
         Ok(Connected { store, sites, upkeep, identity, admin_tokens, private_redis })
@@ -124,7 +132,7 @@ impl Deployment {
         let servers = loop {
             match store.primaries().await {
                 Ok(servers) if servers.iter().any(|server| server.is_loading) && began.elapsed() < LOAD_PATIENCE => {}
-                Err(StoreError::Unreachable(_)) if began.elapsed() < CONNECT_PATIENCE => {}
+                Err(StoreError::Unreachable(_) | StoreError::NoAnswer(_)) if began.elapsed() < CONNECT_PATIENCE => {}
                 servers => break servers?,
             }
             tokio::time::sleep(Duration::from_millis(50)).await;

@@ -2,6 +2,7 @@
 
 mod connections;
 mod deployment;
+mod roster;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -33,8 +33,7 @@ impl StoreError {
 
     /// A demoted primary still answers, so its refusals end a connection as silence does.
     pub(super) fn spoils_connection(&self) -> bool {
-        matches!(self, Self::NoAnswer(_))
-            || ["READONLY", "UNBLOCKED", "MASTERDOWN"].iter().any(|code| self.is_refusal(code))
+        matches!(self, Self::NoAnswer(_)) || ["READONLY", "MASTERDOWN"].iter().any(|code| self.is_refusal(code))
     }
 }
 

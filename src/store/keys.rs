@@ -4,7 +4,7 @@
 //! of a site's shard therefore share the tag `{site.generation:shard}`. The shard's number comes last, where it
 //! spreads even four shards over three primaries. The deployment's own few keys share `{registry}`.
 //!
-//! [`super::retention`] lists a shard's keys from its State and its months, so nothing needs `SCAN`.
+//! `inventory` lists a shard's keys from its State and its months, so nothing needs `SCAN`.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -43,6 +43,31 @@ pub enum Key {
     MonthSketch(Month),
     /// Lives as long as the site.
     AllTimeSketch,
+}
+
+impl Key {
+    /// The name that reports group it under.
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::State | Self::Months | Self::Receipts => "state",
+            Self::Summary(_) => "summaries",
+            Self::Bucket(Table::Day(_), _) => "day tables",
+            Self::Bucket(Table::History, _) => "history",
+            Self::Bucket(Table::Ids(_), _) | Self::IdsHome(_) => "event IDs",
+            Self::MinuteSketch(_)
+            | Self::HourSketch(..)
+            | Self::DaySketch(_)
+            | Self::MonthSketch(_)
+            | Self::AllTimeSketch => "sketches",
+        }
+    }
+
+    pub fn has_deadline(self) -> bool {
+        !matches!(
+            self,
+            Self::State | Self::Months | Self::Receipts | Self::Bucket(Table::History, _) | Self::AllTimeSketch
+        )
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -185,6 +210,10 @@ pub(super) enum RegistryKey<'a> {
 pub struct Prefix(String);
 
 impl Prefix {
+    pub(super) fn starts(&self, key: &[u8]) -> bool {
+        key.strip_prefix(self.0.as_bytes()).is_some_and(|rest| rest.starts_with(b":{"))
+    }
+
     pub(super) fn registry(&self, key: RegistryKey) -> String {
         let name = match key {
             RegistryKey::Meta => "meta",

@@ -4,11 +4,16 @@
 
 mod connection;
 mod error;
+pub mod inspection;
+mod inventory;
 pub mod keys;
+mod link;
 pub mod lookup;
 pub mod registry;
+mod replication;
 pub mod retention;
 mod script;
+mod sentinel;
 pub mod server;
 pub mod sketches;
 pub mod state;

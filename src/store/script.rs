@@ -28,6 +28,7 @@ scripts! {
     LOOKUP = "lookup",
     PROBE = "probe",
     RETIME = "retime",
+    RIGHTS = "rights",
     SPLIT = "split",
     SWAP = "swap",
     SWEEP = "sweep",
@@ -155,9 +156,9 @@ impl Invocation {
         command
     }
 
-    pub fn parse<T: DeserializeOwned>(&self, reply: Option<&Value>) -> Result<T> {
+    pub fn parse<T: DeserializeOwned>(&self, reply: &Value) -> Result<T> {
         match reply {
-            Some(Value::BulkString(json)) => serde_json::from_slice(json).map_err(StoreError::malformed),
+            Value::BulkString(json) => serde_json::from_slice(json).map_err(StoreError::malformed),
             _ => Err(StoreError::malformed("a script's reply is not JSON")),
         }
     }

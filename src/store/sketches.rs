@@ -38,12 +38,7 @@ impl Store {
         mut take: impl FnMut(Key, Option<&[u8]>) -> Result<()>,
     ) -> Result<()> {
         for keys in keys.chunks(SKETCHES_PER_CALL) {
-            // Not MGET, which a cluster refuses while the slot moves if one of the keys is missing.
-            let mut commands = redis::pipe();
-            for key in keys {
-                commands.get(shard.name(*key));
-            }
-            let sketches: Vec<Option<Vec<u8>>> = self.connections.query(&shard.name(Key::State), &commands).await?;
+            let sketches: Vec<Option<Vec<u8>>> = self.on_each(shard, keys, &["GET"]).await?;
             keys.iter().zip(&sketches).try_for_each(|(key, sketch)| take(*key, sketch.as_deref()))?;
         }
         Ok(())

@@ -24,11 +24,8 @@ impl Store {
     pub async fn summaries(&self, shard: &Shard, days: &[Day]) -> Result<Vec<Option<StoredDay>>> {
         let mut stored = Vec::with_capacity(days.len());
         for days in days.chunks(DAYS_PER_CALL) {
-            let mut commands = redis::pipe();
-            for day in days {
-                commands.hgetall(shard.name(Key::Summary(*day)));
-            }
-            let replies: Vec<Value> = self.connections.query(&shard.name(Key::State), &commands).await?;
+            let keys: Vec<Key> = days.iter().copied().map(Key::Summary).collect();
+            let replies: Vec<Value> = self.on_each(shard, &keys, &["HGETALL"]).await?;
             for (day, reply) in days.iter().zip(replies) {
                 let malformed = || StoreError::malformed(format!("the summary of {day} cannot be read"));
                 let fields = reply.into_map_iter().map_err(|_| malformed())?;

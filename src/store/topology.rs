@@ -3,22 +3,15 @@
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
-use std::time::Duration;
 
 use deadpool::managed::Manager as _;
 use futures_util::future::BoxFuture;
-use redis::aio::MultiplexedConnection;
 use redis::cluster::ClusterClient;
-use redis::cluster_async::ClusterConnection;
-use redis::io::tcp::TcpSettings;
-use redis::sentinel::{SentinelClient, SentinelNodeConnectionInfo, SentinelServerType};
-use redis::{AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo};
-use redis::{RedisResult, TlsMode};
-use tokio::sync::Mutex;
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisResult};
 
+use super::link::{CONNECT_TIMEOUT, Link, server_config, tcp_settings};
+use super::sentinel::Sentinels;
 use crate::domain::Invalid;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A parsed `REDIS_URL`. It prints without its password.
 #[derive(Clone)]
@@ -50,7 +43,7 @@ impl FromStr for RedisUrl {
         };
         let node = |url: &str| {
             let info = url.into_connection_info().map_err(|_| invalid())?;
-            Ok(info.set_tcp_settings(TcpSettings::default().set_nodelay(true)))
+            Ok(info.set_tcp_settings(tcp_settings()))
         };
         let (scheme, rest) = text.trim().split_once("://").ok_or_else(invalid)?;
         let Some((scheme, kind @ ("cluster" | "sentinel"))) = scheme.split_once('+') else {
@@ -87,17 +80,9 @@ impl fmt::Display for RedisUrl {
     }
 }
 
-/// A connection that many tasks can use at once.
-#[derive(Clone)]
-pub(super) enum Link {
-    Server(MultiplexedConnection),
-    Cluster(ClusterConnection),
-}
-
 pub(super) enum Topology {
     Standalone(deadpool_redis::Manager),
-    /// The Sentinels are asked without a login, then with the primary's: they may want either.
-    Sentinel(Mutex<Vec<SentinelClient>>),
+    Sentinel(Sentinels),
     Cluster(ClusterClient),
 }
 
@@ -105,7 +90,6 @@ impl Topology {
     pub fn new(url: &RedisUrl) -> RedisResult<Self> {
         // Fails only if a provider is installed already.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-        let tcp = TcpSettings::default().set_nodelay(true);
         Ok(match url {
             RedisUrl::Standalone(node) => {
                 Self::Standalone(deadpool_redis::Manager::new_with_config(node.clone(), server_config())?)
@@ -116,23 +100,11 @@ impl Topology {
                     .connection_timeout(CONNECT_TIMEOUT)
                     .min_retry_wait(10)
                     .max_retry_wait(200)
-                    .tcp_settings(tcp)
+                    .tcp_settings(tcp_settings())
                     .build()?,
             ),
             RedisUrl::Sentinel { sentinels, name, primary } => {
-                let mut node = SentinelNodeConnectionInfo::default().set_redis_connection_info(primary.clone());
-                if sentinels.iter().any(|sentinel| matches!(sentinel.addr(), ConnectionAddr::TcpTls { .. })) {
-                    node = node.set_tls_mode(TlsMode::Secure);
-                }
-                let node = node.set_tcp_settings(tcp);
-                let client =
-                    |sentinels| SentinelClient::build(sentinels, name, Some(node.clone()), SentinelServerType::Master);
-                let open = sentinels.iter().map(|node| node.clone().set_redis_settings(RedisConnectionInfo::default()));
-                let mut clients = vec![client(open.collect())?];
-                if primary.password().is_some() {
-                    clients.push(client(sentinels.clone())?);
-                }
-                Self::Sentinel(Mutex::new(clients))
+                Self::Sentinel(Sentinels::new(sentinels, name, primary)?)
             }
         })
     }
@@ -146,19 +118,11 @@ impl Topology {
         match self {
             Self::Standalone(manager) => manager.create().await.map(Link::Server),
             Self::Cluster(client) => client.get_async_connection().await.map(Link::Cluster),
-            Self::Sentinel(clients) => {
-                let mut clients = clients.lock().await;
-                let mut connection = clients[0].get_async_connection_with_config(&server_config()).await;
-                if let (Err(_), Some(with_login)) = (&connection, clients.get_mut(1)) {
-                    connection = with_login.get_async_connection_with_config(&server_config()).await;
-                }
-                connection.map(Link::Server)
-            }
+            Self::Sentinel(sentinels) => sentinels.connect_to_primary().await.map(Link::Server),
         }
     }
-}
 
-/// Calls are timed by their callers, the same way on every topology.
-fn server_config() -> AsyncConnectionConfig {
-    AsyncConnectionConfig::new().set_connection_timeout(Some(CONNECT_TIMEOUT)).set_response_timeout(None)
+    pub fn sentinels(&self) -> Option<&Sentinels> {
+        if let Self::Sentinel(sentinels) = self { Some(sentinels) } else { None }
+    }
 }

@@ -39,6 +39,9 @@ pub struct Receipt {
     /// The call that the writer last saw stored, if this one relies on what the writer has stored before.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub follows: Option<u64>,
+    /// An earlier attempt failed, perhaps between two sketches, so an unchanged one says nothing of the next.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub after_failure: bool,
 }
 
 /// What a writer believes of a shard, in order to declare the right keys. The script corrects it.
@@ -247,8 +250,7 @@ impl Store {
     pub fn may_have_stored(&self, error: &StoreError) -> bool {
         match error {
             StoreError::Unreachable(_) => false,
-            // UNBLOCKED answers the WAIT that follows a write.
-            StoreError::Refused { .. } => self.connections.resends() || error.is_refusal("UNBLOCKED"),
+            StoreError::Refused { .. } => self.connections.resends(),
             _ => true,
         }
     }

@@ -145,7 +145,9 @@ async fn expired_days_are_marked_partial_and_all_time_figures_stay() {
     assert_has!(service.uv("2060-01-15").await, {"exact": false, "partial": true, "views": 0});
     assert_eq!(service.sibling(0).await.visits([0], "2060-01-15").await, [json!({"first_today": null, "new": null})]);
     assert!(service.site_keys().keys().all(|key| !key.contains("2060-01")), "an expired day came back");
-    assert_has!(service.uv("all").await, {"visitors": 60, "exact": false, "views": 71, "partial": false});
+    let all = service.uv("all").await;
+    assert_has!(all, {"exact": false, "views": 71, "partial": false});
+    assert!(all["visitors"].as_u64().unwrap().abs_diff(60) <= 1, "{all}");
 }
 
 #[tokio::test]

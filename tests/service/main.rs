@@ -7,8 +7,12 @@ mod support;
 
 mod beacon;
 mod commands;
+mod deploy;
+mod doctor;
 mod events;
+mod faults;
 mod figures;
+mod limits;
 mod model;
 mod openapi;
 mod private_redis;
@@ -16,3 +20,4 @@ mod sites;
 mod start;
 mod storage;
 mod tokens;
+mod topologies;

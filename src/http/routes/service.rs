@@ -1,22 +1,17 @@
 //! The service's own routes: health, metrics and its description.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use axum::http::Uri;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use futures_util::{StreamExt, stream};
 
 use super::AppState;
 use crate::http::auth::Caller;
 use crate::http::error::ApiError;
-use crate::http::{App, params};
-use crate::query::{Subject, uv};
+use crate::http::params;
+use crate::metrics::Gauge;
+use crate::query::gauges;
 use crate::sites::tokens::Scope;
-
-/// Well inside a scrape's timeout, so that the queue can still be watched while Redis is silent.
-const GAUGE_PATIENCE: Duration = Duration::from_secs(4);
 
 pub async fn index() -> &'static str {
     concat!("uvcount ", env!("CARGO_PKG_VERSION"), "\nThe API is described at /openapi.yaml.\n")
@@ -48,18 +43,8 @@ pub async fn metrics(state: AppState, caller: Caller) -> Result<impl IntoRespons
 }
 
 pub async fn open_metrics(State(app): AppState) -> impl IntoResponse {
-    let visitors = tokio::time::timeout(GAUGE_PATIENCE, visitors_today(&app)).await.unwrap_or_default();
-    let metrics = &app.metrics;
-    metrics.queue_events.set(app.queue.held() as i64);
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], metrics.render(&visitors))
-}
-
-/// A site that cannot be read is left out, since an old figure or a zero would be wrong.
-async fn visitors_today(app: &App) -> Vec<(String, u64)> {
-    let sites: Vec<_> = app.sites.snapshot().sites.values().cloned().collect();
-    let figures = stream::iter(sites).map(|site| async move {
-        let visitors = uv::visitors_today(Subject { store: &app.store, site: &site, now: app.clock.now() }).await;
-        Some((site.id.to_string(), visitors.ok()?))
-    });
-    figures.buffer_unordered(4).filter_map(std::future::ready).collect().await
+    let mut readings = gauges::read(&app.store, &app.sites, app.clock.now()).await;
+    readings.push((Gauge::QueueEvents, None, app.queue.held() as f64));
+    readings.push((Gauge::QueueCapacity, None, app.queue.capacity as f64));
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4")], app.metrics.render(&readings))
 }

@@ -1,6 +1,8 @@
 pub mod api;
 pub mod contract;
+pub mod load;
 pub mod program;
+pub mod proxy;
 pub mod redis;
 pub mod service;
 

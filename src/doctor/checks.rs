@@ -1,0 +1,201 @@
+//! The checks. Each says what it found and, if that is wrong, what to change.
+
+use super::versions::unfixed_flaws;
+use super::{COMPARED_DAYS, Facts, Finding, Level};
+use crate::domain::clock::DAY;
+use crate::domain::sketch::Sketch;
+
+type Check = fn(&Facts) -> Finding;
+
+pub const ALL: [(&str, Check); 12] = [
+    ("version", version),
+    ("writes", writes),
+    ("eviction", eviction),
+    ("memory", memory),
+    ("persistence", persistence),
+    ("slow log", slow_log),
+    ("balance", balance),
+    ("listpacks", listpacks),
+    ("clock", clock),
+    ("sites", sites),
+    ("deadlines", deadlines),
+    ("estimates", estimates),
+];
+
+fn fine(text: impl Into<String>) -> Finding {
+    Finding { level: Level::Fine, text: text.into() }
+}
+
+fn note(text: impl Into<String>) -> Finding {
+    Finding { level: Level::Note, text: text.into() }
+}
+
+fn problem(text: impl Into<String>) -> Finding {
+    Finding { level: Level::Problem, text: text.into() }
+}
+
+fn version(facts: &Facts) -> Finding {
+    let mut oldest = None;
+    for server in &facts.servers {
+        let (name, version) =
+            server.valkey_version.as_ref().map_or(("Redis", &server.version), |version| ("Valkey", version));
+        let flaws = unfixed_flaws(version, server.valkey_version.is_some());
+        if !flaws.is_empty() {
+            // Distributions backport fixes without changing the version.
+            return note(format!(
+                "{name} {version} predates the fix for {}; upgrade, unless its packager has patched it",
+                flaws.join(" and ")
+            ));
+        }
+        oldest.get_or_insert(format!("{name} {version}"));
+    }
+    fine(oldest.unwrap_or_default())
+}
+
+fn writes(facts: &Facts) -> Finding {
+    facts.refuses_writes.as_ref().map_or_else(|| fine("Redis takes writes"), |cause| problem(cause.to_string()))
+}
+
+fn eviction(facts: &Facts) -> Finding {
+    let evicted: u64 = facts.servers.iter().map(|server| server.evicted_keys).sum();
+    match facts.servers.iter().find_map(|server| server.evicts_by.as_ref()) {
+        Some(policy) => {
+            problem(format!("maxmemory-policy is {policy}, and {evicted} keys have been evicted; set it to noeviction"))
+        }
+        None if evicted > 0 => {
+            note(format!("{evicted} keys were evicted under an earlier policy; some figures may be too high"))
+        }
+        None => fine("maxmemory-policy is noeviction"),
+    }
+}
+
+fn memory(facts: &Facts) -> Finding {
+    let shares = facts.servers.iter().filter_map(|server| Some(100 * server.memory / server.max_memory?));
+    match shares.max() {
+        Some(share @ 85..) => {
+            problem(format!("{share}% of maxmemory is used; raise it, add a primary or shorten retentions"))
+        }
+        Some(share) => fine(format!("{share}% of maxmemory is used")),
+        None => fine(format!(
+            "{} MB is used, with no limit",
+            facts.servers.iter().map(|server| server.memory).sum::<u64>() / 1_000_000
+        )),
+    }
+}
+
+fn persistence(facts: &Facts) -> Finding {
+    let without_file = || facts.servers.iter().filter(|server| !server.has_append_only_file);
+    if facts.servers.iter().any(|server| server.failed_to_save) {
+        problem("Redis's last write to disk failed; see its log, and check the disk")
+    } else if without_file().any(|server| server.replicas == 0) {
+        problem("a crash loses everything since the last snapshot; set appendonly yes and appendfsync always")
+    } else if without_file().next().is_some() {
+        note("no append-only file; acknowledged events last only while a replica does")
+    } else {
+        match facts.fsync_policies.as_ref().map(|policies| policies.iter().find(|policy| *policy != "always")) {
+            Some(None) => fine("appendfsync is always"),
+            Some(Some(policy)) => {
+                note(format!("appendfsync is {policy}; a crash can lose the last seconds, which always prevents"))
+            }
+            None => note("the append-only file is on; CONFIG is blocked, so appendfsync is unknown"),
+        }
+    }
+}
+
+fn slow_log(facts: &Facts) -> Finding {
+    let Some(calls) = &facts.slow_calls else { return note("SLOWLOG is blocked") };
+    let recent: Vec<_> = calls.iter().filter(|call| call.at > facts.now - DAY && call.microseconds >= 10_000).collect();
+    let ours = recent.iter().filter(|call| call.is_ours).count();
+    let Some(longest) = recent.iter().map(|call| call.microseconds / 1000).max() else {
+        return fine("no call took 10 ms in the last day");
+    };
+    let text = format!(
+        "{} calls took 10 ms or more in the last day, {ours} of them uvcount's; the longest took {longest} ms",
+        recent.len()
+    );
+    if longest < 250 {
+        note(text)
+    } else {
+        problem(format!("{text}; see SLOWLOG GET, and whether Redis is short of CPU"))
+    }
+}
+
+fn balance(facts: &Facts) -> Finding {
+    let megabytes: Vec<u64> = facts.servers.iter().map(|server| server.memory / 1_000_000).collect();
+    let (least, most) = (megabytes.iter().min().unwrap_or(&0), megabytes.iter().max().unwrap_or(&0));
+    let text = format!("{} primaries hold from {least} to {most} MB", megabytes.len());
+    match megabytes.len() {
+        1 => fine("one primary"),
+        // Four shards on three primaries make two to one, at best.
+        _ if *most > 3 * least + 100 => problem(format!("{text}; move slots, and give large sites more shards")),
+        _ => fine(text),
+    }
+}
+
+fn listpacks(facts: &Facts) -> Finding {
+    let below = |values: &Option<Vec<String>>, least: u32| {
+        values.iter().flatten().any(|value| value.parse().is_ok_and(|value: u32| value < least))
+    };
+    let bloated: u64 = facts.sites.iter().map(|site| site.census.bloated_buckets).sum();
+    let advice = "set hash-max-listpack-entries to 512 and hash-max-listpack-value to 64, or more";
+    if below(&facts.listpack_entries, 256) || below(&facts.listpack_values, 64) {
+        problem(format!("tables will take several times the memory; {advice}"))
+    } else if bloated > 0 {
+        problem(format!("{bloated} buckets are not compact, and take several times the memory; {advice}"))
+    } else if facts.listpack_entries.is_none() {
+        note("CONFIG is blocked, so the limits are unknown; no bucket was seen to exceed them")
+    } else {
+        fine("tables are compact")
+    }
+}
+
+fn clock(facts: &Facts) -> Finding {
+    match facts.clocks.iter().flatten().map(|clock| clock.abs_diff(facts.now)).max() {
+        None => note("TIME is blocked"),
+        Some(skew @ 30..) => problem(format!("Redis's clock and this machine's are {skew} s apart; synchronise both")),
+        Some(skew) => fine(format!("Redis's clock is within {} s of this machine's", skew + 1)),
+    }
+}
+
+fn sites(facts: &Facts) -> Finding {
+    match facts.sites.iter().find_map(|found| Some((&found.site.id, found.unreadable.as_ref()?))) {
+        Some((site, cause)) => {
+            problem(format!("{site} cannot be read: {cause}; delete any key that something else wrote there"))
+        }
+        None => fine(format!("all {} can be read", facts.sites.len())),
+    }
+}
+
+fn deadlines(facts: &Facts) -> Finding {
+    let mut undying = facts.sites.iter().flat_map(|found| found.census.undying.iter().map(|key| (&found.site.id, key)));
+    match undying.next() {
+        Some((site, key)) => problem(format!(
+            "{} dated keys never expire, such as {key}; changing any setting of {site} gives its days' keys their deadlines again",
+            undying.count() + 1
+        )),
+        None => fine("every dated key has one"),
+    }
+}
+
+fn estimates(facts: &Facts) -> Finding {
+    let (mut squares, mut days) = (0.0, 0);
+    for found in &facts.sites {
+        let expected = Sketch::standard_error(found.site.settings.shards);
+        for day in &found.comparisons {
+            if day.exact.abs_diff(day.estimate) > 3 && day.error().abs() > 6.0 * expected {
+                return problem(format!(
+                    "on a day of {}, the sketches say {} and the tables {}; keys have been evicted or deleted",
+                    found.site.id, day.estimate, day.exact
+                ));
+            }
+            (squares, days) = (squares + day.error().powi(2), days + 1);
+        }
+    }
+    match days {
+        0 => fine(format!("no visitors in the last {COMPARED_DAYS} days to compare")),
+        _ => fine(format!(
+            "{:.2}% root mean square error over {days} exact days",
+            100.0 * (squares / f64::from(days)).sqrt()
+        )),
+    }
+}

@@ -1,0 +1,90 @@
+//! Examines Redis and the stored data: first gathers the facts, then holds a list of checks against them.
+
+mod checks;
+mod versions;
+
+use crate::domain::calendar::Days;
+use crate::domain::site::Site;
+use crate::query::Subject;
+use crate::query::accuracy::{self, Comparison};
+use crate::store::inspection::{Census, SlowCall};
+use crate::store::server::Server;
+use crate::store::{Destination, Result, Store, StoreError};
+
+/// How many recent days' estimates are compared with their exact figures.
+const COMPARED_DAYS: i32 = 30;
+
+/// `None` is something that Redis would not tell.
+pub struct Facts<'a> {
+    pub now: i64,
+    pub servers: Vec<Server>,
+    pub refuses_writes: Option<StoreError>,
+    pub fsync_policies: Option<Vec<String>>,
+    pub listpack_entries: Option<Vec<String>>,
+    pub listpack_values: Option<Vec<String>>,
+    pub clocks: Option<Vec<i64>>,
+    pub slow_calls: Option<Vec<SlowCall>>,
+    pub sites: Vec<SiteFacts<'a>>,
+}
+
+pub struct SiteFacts<'a> {
+    pub site: &'a Site,
+    pub census: Census,
+    pub comparisons: Vec<Comparison>,
+    pub unreadable: Option<StoreError>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Fine,
+    /// Worth knowing, or not knowable from here.
+    Note,
+    /// Should be changed.
+    Problem,
+}
+
+pub struct Finding {
+    pub level: Level,
+    pub text: String,
+}
+
+impl<'a> Facts<'a> {
+    pub async fn gather(store: &Store, sites: &[&'a Site], now: i64) -> Result<Self> {
+        // The clocks first, while `now` is still now.
+        let clocks = store.clocks().await?;
+        let mut facts = Self {
+            now,
+            clocks,
+            servers: store.primaries().await?,
+            refuses_writes: store.probe_writes().await.err(),
+            fsync_policies: store.setting("appendfsync").await?,
+            listpack_entries: store.setting("hash-max-listpack-entries").await?,
+            listpack_values: store.setting("hash-max-listpack-value").await?,
+            slow_calls: store.slow_calls().await?,
+            sites: Vec::new(),
+        };
+        for site in sites {
+            let mut found = SiteFacts { site, census: Census::default(), comparisons: Vec::new(), unreadable: None };
+            found.unreadable = found.examine(store, now).await.err();
+            facts.sites.push(found);
+        }
+        Ok(facts)
+    }
+
+    /// Each check's name, with what it found.
+    pub fn findings(&self) -> Vec<(&'static str, Finding)> {
+        checks::ALL.iter().map(|(name, check)| (*name, check(self))).collect()
+    }
+}
+
+impl SiteFacts<'_> {
+    async fn examine(&mut self, store: &Store, now: i64) -> Result<()> {
+        let (site, today) = (self.site, self.site.zone().day_of(now));
+        for shard in store.shards(site) {
+            store.take_census(&Destination { site, shard: &shard, now }, &mut self.census).await?;
+        }
+        let recent = Days { from: today - (COMPARED_DAYS - 1), to: today };
+        self.comparisons = accuracy::compare(Subject { store, site, now }, recent).await?;
+        Ok(())
+    }
+}

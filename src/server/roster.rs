@@ -1,0 +1,136 @@
+//! The open connections, and which of them to close.
+//!
+//! One check a second serves for all timeouts, which spares each request a timer. When the roster is full, the
+//! connections that have kept it waiting longest make room, so slow ones cannot lock others out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use tokio::sync::Notify;
+use tokio::task::AbortHandle;
+
+const MAX_CONNECTIONS: usize = 3072;
+/// A connection's buffers grow with its requests and stay that size, so fewer may have sent a large one.
+const MAX_HEAVY_CONNECTIONS: usize = 512;
+const HEAVY_BYTES: usize = 8 * 1024;
+const HEADER_SECONDS: u64 = 10;
+/// Above the 60 seconds of most proxies, which must be the side that closes.
+const IDLE_SECONDS: u64 = 75;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// Between requests, or sending a reply.
+    Idle,
+    /// A request's header has begun to arrive.
+    Header,
+    /// Answering a request that anybody may send. It has deadlines of its own.
+    Public,
+    /// Answering a request that has a token, or will be refused without waiting for its sender.
+    Trusted,
+}
+
+/// Where one connection notes what it is doing.
+pub struct Status {
+    /// The phase in two bits, under the moment when it began.
+    word: AtomicU64,
+    /// Of the current request; left as it is once it makes the connection heavy.
+    bytes: AtomicUsize,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    /// Seconds in the upper half. In the lower, connections accepted, to order what happens within a second.
+    clock: AtomicU64,
+    grew_heavy: Notify,
+}
+
+impl Status {
+    pub fn enter(&self, phase: Phase) {
+        self.word.store(self.shared.clock.load(Ordering::Relaxed) << 2 | phase as u64, Ordering::Relaxed);
+    }
+
+    pub fn note_bytes(&self, count: usize) {
+        let begins = self.is(Phase::Idle);
+        if begins {
+            self.enter(Phase::Header);
+        }
+        if !self.is_heavy() {
+            self.bytes.store(count + if begins { 0 } else { self.bytes.load(Ordering::Relaxed) }, Ordering::Relaxed);
+            if self.is_heavy() {
+                self.shared.grew_heavy.notify_one();
+            }
+        }
+    }
+
+    fn is_heavy(&self) -> bool {
+        self.bytes.load(Ordering::Relaxed) >= HEAVY_BYTES
+    }
+
+    fn is(&self, phase: Phase) -> bool {
+        self.word.load(Ordering::Relaxed) & 3 == phase as u64
+    }
+
+    fn since(&self) -> u64 {
+        self.word.load(Ordering::Relaxed) >> 2
+    }
+}
+
+#[derive(Default)]
+pub struct Roster {
+    shared: Arc<Shared>,
+    connections: Vec<(Arc<Status>, AbortHandle)>,
+}
+
+impl Roster {
+    /// `serve` starts the connection's task.
+    pub fn admit(&mut self, serve: impl FnOnce(Arc<Status>) -> AbortHandle) {
+        if self.connections.len() >= MAX_CONNECTIONS {
+            self.connections.retain(|(_, task)| !task.is_finished());
+            if self.connections.len() >= MAX_CONNECTIONS - MAX_CONNECTIONS / 16 {
+                self.make_room();
+            }
+        }
+        self.shared.clock.fetch_add(1, Ordering::Relaxed);
+        let status =
+            Arc::new(Status { word: AtomicU64::new(0), bytes: AtomicUsize::new(0), shared: self.shared.clone() });
+        status.enter(Phase::Idle);
+        self.connections.push((status.clone(), serve(status)));
+    }
+
+    /// Closes a sixteenth at once, so that sorting is rare.
+    pub fn make_room(&mut self) {
+        self.close_longest_waiting(self.connections.len().div_ceil(16), |_| true);
+    }
+
+    /// Waits for a connection to grow heavy, and makes room for it among those that are.
+    pub async fn limit_heavy(&mut self) {
+        self.shared.grew_heavy.notified().await;
+        let is_heavy = |status: &Status| status.is_heavy() && !status.is(Phase::Trusted);
+        let heavy = self.connections.iter().filter(|(status, task)| is_heavy(status) && !task.is_finished()).count();
+        if heavy > MAX_HEAVY_CONNECTIONS {
+            self.close_longest_waiting(heavy - MAX_HEAVY_CONNECTIONS * 15 / 16, is_heavy);
+        }
+    }
+
+    fn close_longest_waiting(&mut self, count: usize, among: impl Fn(&Status) -> bool) {
+        self.connections.retain(|(_, task)| !task.is_finished());
+        self.connections.sort_by_cached_key(|(status, _)| (!among(status), status.is(Phase::Trusted), status.since()));
+        self.connections.drain(..count.min(self.connections.len())).for_each(|(_, task)| task.abort());
+    }
+
+    /// Call once a second.
+    pub fn tick(&mut self) {
+        let second = (self.shared.clock.load(Ordering::Relaxed) >> 32) + 1;
+        self.shared.clock.store(second << 32, Ordering::Relaxed);
+        self.connections.retain(|(status, task)| {
+            let waited = second - (status.since() >> 32);
+            let is_late =
+                status.is(Phase::Header) && waited > HEADER_SECONDS || status.is(Phase::Idle) && waited > IDLE_SECONDS;
+            if is_late {
+                task.abort();
+            }
+            !is_late && !task.is_finished()
+        });
+    }
+}

@@ -1,0 +1,77 @@
+//! Lists every key that a shard may have, from its State and its summaries.
+
+use redis::FromRedisValue;
+
+use super::keys::{Key, MINUTE_LIFE, Retention, Shard, Table};
+use super::summaries::StoredDay;
+use super::table::Layout;
+use super::{Destination, Result, Store};
+use crate::domain::calendar::Day;
+use crate::domain::clock::{HOUR, MINUTE};
+
+pub(super) const KEYS_PER_CALL: usize = 256;
+
+/// A key that leads to others comes after them. Some keys may not exist.
+pub(super) struct Inventory(Box<dyn Iterator<Item = Key> + Send>);
+
+impl Inventory {
+    /// As many as one call should touch.
+    pub fn next_keys(&mut self) -> Option<Vec<Key>> {
+        Some(self.0.by_ref().take(KEYS_PER_CALL).collect()).filter(|keys: &Vec<Key>| !keys.is_empty())
+    }
+}
+
+/// Some keys, after the buckets of the table that they lead to.
+struct Part(Option<(Table, Layout)>, Vec<Key>);
+
+/// A day's keys other than its table, each with its retention.
+pub(super) fn day_keys(day: Day, stored: &StoredDay, retention: Retention) -> impl Iterator<Item = (Key, i64)> {
+    let totals = [Key::DaySketch(day), Key::Summary(day)].map(|key| (key, retention.summary));
+    stored.summary.hours().map(move |hour| (Key::HourSketch(day, hour), retention.hour)).chain(totals)
+}
+
+impl Store {
+    pub(super) async fn inventory(&self, to: &Destination<'_>) -> Result<Inventory> {
+        let (shard, retention, mut parts) = (to.shard, Retention::of(&to.site.settings), Vec::new());
+        let state = self.state(shard).await?;
+        for (month, entry) in &state.months {
+            let days: Vec<Day> = entry.days(*month).collect();
+            for (day, stored) in days.iter().zip(self.summaries(shard, &days).await?) {
+                let Some(stored) = stored else { continue };
+                let keys = day_keys(*day, &stored, retention).map(|(key, _)| key).collect();
+                parts.push(Part(Some((Table::Day(*day), stored.table)), keys));
+            }
+            parts.push(Part(None, vec![Key::MonthSketch(*month)]));
+        }
+        for day in state.ids_day.into_iter().flat_map(|last| [last - 2, last - 1, last]) {
+            let (home, field) = Table::Ids(day).home();
+            let name = shard.name(home);
+            let (next,): (Option<u64>,) = self.connections.query(&name, redis::pipe().hget(&name, field)).await?;
+            parts.push(Part(Some((Table::Ids(day), Layout { next: next.unwrap_or(1) })), vec![home]));
+        }
+        // From the longest that a minute's key lives, to an hour ahead for a writer whose clock is fast.
+        let minutes = (to.now - MINUTE_LIFE - 2 * HOUR) / MINUTE..(to.now + HOUR) / MINUTE;
+        let lasting = [Key::AllTimeSketch, Key::Receipts, Key::Months, Key::State];
+        parts
+            .push(Part(Some((Table::History, state.history)), minutes.map(Key::MinuteSketch).chain(lasting).collect()));
+
+        let buckets = |(table, layout): (Table, Layout)| layout.buckets().map(move |number| Key::Bucket(table, number));
+        Ok(Inventory(Box::new(
+            parts.into_iter().flat_map(move |Part(table, keys)| table.into_iter().flat_map(buckets).chain(keys)),
+        )))
+    }
+
+    /// Runs a command on each key by itself: a cluster refuses one for several keys while their slot moves.
+    pub(super) async fn on_each<T: FromRedisValue>(
+        &self,
+        shard: &Shard,
+        keys: &[Key],
+        command: &[&str],
+    ) -> Result<Vec<T>> {
+        let mut commands = redis::pipe();
+        for key in keys {
+            commands.cmd(command[0]).arg(&command[1..]).arg(shard.name(*key));
+        }
+        self.connections.query(&shard.name(Key::State), &commands).await
+    }
+}
