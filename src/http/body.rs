@@ -83,6 +83,9 @@ impl Budget {
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(Received { bytes: data, _share: share });
             }
+            if self.bytes.is_some() {
+                bytes.reserve(data.len() + body.size_hint().lower() as usize);
+            }
             bytes.extend_from_slice(&data);
         }
         Ok(Received { bytes: bytes.into(), _share: share })
@@ -93,7 +96,8 @@ impl Budget {
         if !is_gzip(bytes) {
             return Ok(bytes.into());
         }
-        let mut inflated = Vec::new();
+        // Pages that are never written cost nothing, and growing would leave copies behind.
+        let mut inflated = Vec::with_capacity(self.each + 1);
         let read = MultiGzDecoder::new(bytes).take(self.each as u64 + 1).read_to_end(&mut inflated);
         match read
             .map_err(|cause| ApiError::malformed("malformed_gzip", format!("the body is damaged gzip: {cause}")))?

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-const MAX_CONNECTIONS: usize = 3072;
+const MAX_CONNECTIONS: usize = 2048;
 /// A connection's buffers grow with its requests and stay that size, so fewer may have sent a large one.
 const MAX_HEAVY_CONNECTIONS: usize = 512;
 const HEAVY_BYTES: usize = 8 * 1024;
