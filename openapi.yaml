@@ -89,9 +89,17 @@ paths:
     get:
       operationId: getVisitors
       summary: A period's unique visitors
-      description: Needs scope `read`.
+      description: |
+        Needs scope `read`. One dimension may filter it, `props.NAME` among them, and `event` goes with any one other.
+        Repeating a filter gives the union.
       parameters:
         - { $ref: "#/components/parameters/period" }
+        - { $ref: "#/components/parameters/page" }
+        - { $ref: "#/components/parameters/source" }
+        - { $ref: "#/components/parameters/channel" }
+        - { $ref: "#/components/parameters/campaign" }
+        - { $ref: "#/components/parameters/group" }
+        - { $ref: "#/components/parameters/event" }
       responses:
         "200":
           description: The figures.
@@ -101,16 +109,55 @@ paths:
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    post:
+      operationId: postVisitorsQuestion
+      summary: The same question as JSON, for long filters
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                period: { type: string, examples: [30d] }
+              patternProperties:
+                "^(page|source|channel|campaign|group|event|props\\..+)$":
+                  type: [string, number, boolean, array]
+                  items: { type: [string, number, boolean] }
+            example: { period: month, page: [/pricing, /signup] }
+      responses:
+        "200":
+          description: The figures.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Visitors" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
         "503": { $ref: "#/components/responses/Unavailable" }
   /v1/sites/{site}/series:
     parameters: [{ $ref: "#/components/parameters/site" }]
     get:
       operationId: getSeries
       summary: A period's figures, step by step
-      description: Needs scope `read`. Empty steps are included, and steps are clipped to the period.
+      description: Needs scope `read`. Empty steps are included, and steps are clipped to the period. Takes the filters
+        of `uv`; by hour only `page`, for views.
       parameters:
         - { $ref: "#/components/parameters/period" }
         - { name: step, in: query, schema: { enum: [hour, day, week, month], default: day } }
+        - { $ref: "#/components/parameters/page" }
+        - { $ref: "#/components/parameters/source" }
+        - { $ref: "#/components/parameters/channel" }
+        - { $ref: "#/components/parameters/campaign" }
+        - { $ref: "#/components/parameters/group" }
+        - { $ref: "#/components/parameters/event" }
+        - { $ref: "#/components/parameters/format" }
       responses:
         "200":
           description: The steps, in order.
@@ -122,6 +169,7 @@ paths:
                 additionalProperties: false
                 properties:
                   points: { type: array, items: { $ref: "#/components/schemas/Point" } }
+            text/csv: {}
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -153,6 +201,164 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/top:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getTop
+      summary: A dimension's values, ranked
+      description: Needs scope `read`. Takes the filters of `uv`, on `event` or on the dimension listed; with `by=event`, on any.
+      parameters:
+        - name: by
+          in: query
+          required: true
+          schema: { type: string, pattern: "^(page|source|channel|campaign|group|event|props\\..+)$" }
+          example: page
+        - { name: sort, in: query, schema: { enum: [visitors, views, count, amount], default: visitors } }
+        - { name: limit, in: query, schema: { type: integer, minimum: 1, maximum: 50000, default: 100 } }
+        - { name: offset, in: query, schema: { type: integer, minimum: 0, maximum: 1000000, default: 0 } }
+        - { $ref: "#/components/parameters/period" }
+        - { $ref: "#/components/parameters/page" }
+        - { $ref: "#/components/parameters/source" }
+        - { $ref: "#/components/parameters/channel" }
+        - { $ref: "#/components/parameters/campaign" }
+        - { $ref: "#/components/parameters/group" }
+        - { $ref: "#/components/parameters/event" }
+        - { $ref: "#/components/parameters/format" }
+      responses:
+        "200":
+          description: The rows.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Top" } }
+            text/csv: {}
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/sketch:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getSketch
+      summary: A period's sketches, for another region to merge
+      description: Needs scope `read`.
+      parameters:
+        - { $ref: "#/components/parameters/period" }
+      responses:
+        "200":
+          description: Pass it on unchanged.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Sketch" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/uv:
+    get:
+      operationId: getUnion
+      summary: The visitors of several sites, each person once
+      description: Needs scope `read` on each. Each site's period is taken in its own zone.
+      parameters:
+        - { name: sites, in: query, required: true, schema: { type: string }, example: default, description: With commas. }
+        - { $ref: "#/components/parameters/period" }
+      responses:
+        "200":
+          description: An estimate.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Union" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    post:
+      operationId: postUnion
+      summary: The visitors of several regions, each person once
+      description: Needs scope `read`. The sketches must be of one period, from deployments with this one's secret.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: array, minItems: 1, maxItems: 100, items: { $ref: "#/components/schemas/Sketch" } }
+      responses:
+        "200":
+          description: An estimate.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Union" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/counter:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getCounter
+      summary: The visitors and views of the site or of one page
+      description: Open to anybody where the site has `public_counter`, and otherwise needs scope `read`.
+      security: &public_or_token [{}, { token: [] }]
+      parameters: &counter_parameters
+        - { name: page, in: query, schema: { type: string } }
+        - { name: period, in: query, schema: { type: string, default: all } }
+      responses:
+        "200":
+          description: Up to two seconds old.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [visitors, views, exact]
+                additionalProperties: false
+                properties:
+                  visitors: { $ref: "#/components/schemas/Count" }
+                  views: { $ref: "#/components/schemas/Count" }
+                  exact: { type: boolean }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    put:
+      operationId: putCounterStart
+      summary: Set the figures that a counter starts from
+      description: Needs the admin token. They are added to the all-time counter and badge, and to nothing else.
+      parameters:
+        - { name: page, in: query, schema: { type: string } }
+      requestBody:
+        required: true
+        content:
+          application/json: { schema: { $ref: "#/components/schemas/Start" } }
+      responses:
+        "200":
+          description: The starting figures.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Start" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/badge.svg:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getBadge
+      summary: The counter as an image
+      security: *public_or_token
+      parameters: *counter_parameters
+      responses:
+        "200": { description: The badge., content: { image/svg+xml: {} } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/sites/{site}/visitors/{id}:
     parameters:
       - { $ref: "#/components/parameters/site" }
@@ -175,6 +381,8 @@ paths:
     get:
       operationId: listSites
       summary: The sites that the token can read
+      parameters:
+        - { $ref: "#/components/parameters/format" }
       responses:
         "200":
           description: The sites, by ID.
@@ -186,6 +394,7 @@ paths:
                 additionalProperties: false
                 properties:
                   sites: { type: array, items: { $ref: "#/components/schemas/Site" } }
+            text/csv: {}
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthorized" }
     post:
@@ -305,6 +514,13 @@ components:
         `today`, `yesterday`, `week`, `month`, `all`, `7d`, `past7d`, `2027-01-02`, `2026-W53`, `2027-01`, `2027-Q1`,
         `2027`, or `2026-12-01..2026-12-24` with both ends included.
       schema: { type: string, default: today, examples: [today, 30d, 2027-01, all] }
+    page: { name: page, in: query, schema: { type: array, items: { type: string } } }
+    source: { name: source, in: query, schema: { type: array, items: { type: string } } }
+    channel: { name: channel, in: query, schema: { type: array, items: { type: string } } }
+    campaign: { name: campaign, in: query, schema: { type: array, items: { type: string } } }
+    group: { name: group, in: query, schema: { type: array, items: { type: string } } }
+    event: { name: event, in: query, schema: { type: array, items: { type: string } } }
+    format: { name: format, in: query, schema: { enum: [json, csv], default: json } }
   responses:
     Site:
       description: The site.
@@ -430,6 +646,61 @@ components:
             visitors: { $ref: "#/components/schemas/Count" }
             standard_error: { type: number, description: Relative. }
         partial: { type: boolean, description: Some of the period's data has expired. }
+        truncated: { $ref: "#/components/schemas/Truncated" }
+        count: { $ref: "#/components/schemas/Count", description: With `event`. }
+        amount: { type: number, description: With `event`. }
+    Truncated: { type: boolean, description: "With a filter. Values were dropped, so the figures are lower bounds." }
+    Top:
+      type: object
+      required: [rows, exact, truncated, partial]
+      additionalProperties: false
+      properties:
+        rows:
+          type: array
+          items:
+            type: object
+            required: [value, visitors, views]
+            additionalProperties: false
+            properties:
+              value: { type: string }
+              visitors: { $ref: "#/components/schemas/Count" }
+              views: { $ref: "#/components/schemas/Count" }
+              count: { $ref: "#/components/schemas/Count", description: With `event`. }
+              amount: { type: number, description: With `event`. }
+        exact: { const: false }
+        truncated: { $ref: "#/components/schemas/Truncated" }
+        partial: { type: boolean }
+    Sketch:
+      type: object
+      required: [site, period, timezone, secret_id, visitors, exact, views, partial, sketches]
+      additionalProperties: false
+      properties:
+        site: { type: string }
+        period: { type: string }
+        timezone: { type: string }
+        secret_id: { type: string, description: Equal for deployments that share a secret. }
+        visitors: { $ref: "#/components/schemas/Count" }
+        exact: { type: boolean }
+        views: { $ref: "#/components/schemas/Count" }
+        partial: { type: boolean }
+        sketches: { type: array, minItems: 1, maxItems: 64, items: { type: string, contentEncoding: base64 } }
+    Union:
+      type: object
+      required: [sites, visitors, exact, views, estimate, partial]
+      additionalProperties: false
+      properties:
+        sites: { type: array, items: { type: string } }
+        visitors: { $ref: "#/components/schemas/Count" }
+        exact: { const: false }
+        views: { $ref: "#/components/schemas/Count" }
+        estimate: { $ref: "#/components/schemas/Visitors/properties/estimate" }
+        partial: { type: boolean }
+    Start:
+      type: object
+      additionalProperties: false
+      properties:
+        visitors: { $ref: "#/components/schemas/Count" }
+        views: { $ref: "#/components/schemas/Count" }
     Point:
       type: object
       required: [from, to, visitors, exact, new, views, partial]
@@ -437,11 +708,14 @@ components:
       properties:
         from: { type: string, description: "The first day, or an hour's start with its offset." }
         to: { type: string, description: "The last day, or the next hour's start." }
-        visitors: { $ref: "#/components/schemas/CountOrUnknown", description: Null for an hour that has expired. }
+        visitors: { $ref: "#/components/schemas/CountOrUnknown", description: Null for an hour without a sketch. }
         exact: { type: boolean }
         new: { $ref: "#/components/schemas/CountOrUnknown" }
         views: { $ref: "#/components/schemas/Count" }
         partial: { type: boolean }
+        truncated: { $ref: "#/components/schemas/Truncated" }
+        count: { $ref: "#/components/schemas/Count" }
+        amount: { type: number }
     Profile:
       type: object
       required: [known, seen_today, first_day, last_day, days, streak, longest_streak, tags]
@@ -466,7 +740,7 @@ components:
         keep_days: { type: integer, minimum: 1, maximum: 36500, default: 400 }
         visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7 }
         breakdown_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
-        max_values: { type: integer, minimum: 1, maximum: 1000000, default: 10000 }
+        max_values: { type: integer, minimum: 1, maximum: 50000, default: 10000 }
         keep_ids: { type: boolean, default: false }
         beacon: { type: boolean, default: true }
         origins: { type: array, maxItems: 1000, items: { type: string }, description: Empty takes any. }

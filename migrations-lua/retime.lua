@@ -3,10 +3,11 @@
 --
 -- Plan:
 --   state, version, now, spread
---   table { summary, next, deadline, buckets [{ key, number }], last }   some buckets of a day's table
---   keys [{ key, deadline }]                                             keys that stand alone
+--   group { summary, field, deadline, next, last }   for keys that a day trusts until the time in `field`
+--   keys [{ key, deadline, number }]                 `number` is a bucket's, and 0 for any other key
 -- Reply:
 --   done { next }          nothing was moved unless `next` is the caller's
+--   gone                   the day has expired
 --   outdated, unconfigured, paused
 local deadline = require('deadline')
 local save = require('save')
@@ -18,18 +19,22 @@ local plan = cjson.decode(ARGV[1])
 local refusal = state.refusal(state.read(KEYS[plan.state]), plan.version)
 if refusal then return refusal end
 
-local table = plan.table
-local day = table and summary.read(KEYS[table.summary])
-if day then
-  local next = day.table.next
-  if next ~= table.next then return cjson.encode({ status = 'done', next = next }) end
-  -- Writes trust a table until `table_until`. That falls before any bucket is touched, rises only after all have
-  -- been, and does not rise once it has passed, since visits may have gone by unrecorded.
-  local trusted = math.min(day.table_until, table.deadline)
-  local target = math.max(plan.now, state.redis_time()) < trusted and table.deadline or trusted
-  save(KEYS[table.summary], { table_until = table.last and target or trusted })
-  for _, bucket in ipairs(table.buckets) do deadline.move(KEYS[bucket.key], target, plan.spread + bucket.number) end
+local group, target = plan.group, nil
+if group then
+  local key = KEYS[group.summary]
+  local day = summary.read(key)
+  if not day then return '{"status":"gone"}' end
+  if day.table.next ~= (group.next or day.table.next) then
+    return cjson.encode({ status = 'done', next = day.table.next })
+  end
+  -- The time of trust falls before any key is touched, rises only after all have been, and does not rise once it has
+  -- passed, since visits may have gone by unrecorded.
+  local trusted = math.min(tonumber(redis.call('HGET', key, group.field)), group.deadline)
+  target = math.max(plan.now, state.redis_time()) < trusted and group.deadline or trusted
+  save(key, { [group.field] = group.last and target or trusted })
 end
 
-for _, entry in ipairs(plan.keys) do deadline.move(KEYS[entry.key], entry.deadline, plan.spread) end
-return cjson.encode({ status = 'done', next = table and table.next or 1 })
+for _, entry in ipairs(plan.keys) do
+  deadline.move(KEYS[entry.key], target or entry.deadline, plan.spread + entry.number)
+end
+return cjson.encode({ status = 'done', next = group and group.next or 1 })

@@ -4,14 +4,15 @@
 -- Plan (`store::write::Plan` describes each field):
 --   state, receipts, months, summary   keys
 --   writer, sequence, follows, after_failure   the receipt
---   version, now, floor, spread, table_life, hour_life, summary_life   the site's settings
+--   version, now, floor, spread, table_life, hour_life, summary_life, breakdown_life   the site's settings
 --   day, ends, month, month_ends, day_bit                             the day
 --   visitors, day_table, history       fingerprints that need a verdict, and their buckets
 --   later                              summaries of later days, for late visits
 --   ids                                event IDs and their buckets
 --   views, sketches                    what the caller has already summed and folded
+--   journal                            the visits that have labels
 -- Reply:
---   stored { verdicts, tables }        a letter for each of `visitors`; see lib/decide.lua
+--   stored { verdicts, tables, journal }   a letter for each of `visitors`; see lib/decide.lua
 --   stale { tables, ids_day }          declare the buckets again from these sizes
 --   known { verdicts }                 take out the event IDs that have a verdict
 --   later { days }                     declare these days' summaries
@@ -24,10 +25,14 @@ local call, answer = require('guard')(plan)
 if not call then return answer end
 
 local decide = require('decide')
-local outcome = decide.outcome()
+local outcome, journal_bytes = decide.outcome(), 0
 local decided, failure = pcall(function()
   decide.run(plan, call, outcome)
   outcome.hours = plan.sketches and require('sketches')(plan, call)
+  if plan.journal then
+    local journal = require('journal')
+    journal_bytes = journal.append(KEYS[plan.journal[1]], ARGV[plan.journal[2]])
+  end
 end)
 if not decided then
   decide.undo(plan, call, outcome)
@@ -42,8 +47,8 @@ local tables = ''
 for name, fill in pairs(call.tables) do
   tables = string.format('%s,"%s":{"next":%d,"size":%d}', tables, name, fill.next, fill.size)
 end
-local reply = '{"status":"stored","verdicts":"' .. table.concat(outcome.verdicts) .. '","tables":{'
-  .. string.sub(tables, 2) .. '}}'
+local reply = string.format('{"status":"stored","verdicts":"%s","journal":%d,"tables":{%s}}',
+  table.concat(outcome.verdicts), journal_bytes, string.sub(tables, 2))
 local receipt = require('receipt')
 receipt.write(KEYS[plan.receipts], plan.writer, plan.sequence, call.now, reply)
 return reply

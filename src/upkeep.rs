@@ -1,4 +1,5 @@
-//! Chores that any instance may do: forgetting old visitors, applying changed retentions, and removing deleted sites.
+//! Chores that any instance may do: folding what is left of journals, forgetting old visitors, applying
+//! changed retentions, and removing deleted sites.
 //!
 //! Each goes in small steps that are safe to repeat, so one that is cut short is simply taken up again. A lease on
 //! the site only keeps instances from doing the same work at once.
@@ -12,6 +13,7 @@ use tokio::sync::Mutex;
 use crate::domain::clock::Clock;
 use crate::domain::site::Site;
 use crate::identity::random_name;
+use crate::ingest::fold::fold;
 use crate::sites::Sites;
 use crate::store::{Destination, Result, Store, StoreError};
 
@@ -73,6 +75,7 @@ impl Upkeep {
     async fn tend(&self, site: &Site, settings_changed: bool) -> Result<()> {
         for shard in self.store.shards(site) {
             let to = Destination { site, shard: &shard, now: self.clock.now() };
+            fold(&self.store, &to).await?;
             if settings_changed {
                 self.store.retime(&to).await?;
             }

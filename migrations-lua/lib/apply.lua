@@ -20,7 +20,7 @@ local function save_day(plan, call, outcome)
   if limit and (not day.exact_from or limit > day.exact_from) then changes.exact_from = limit end
   if outcome.hours and outcome.hours ~= day.hours then changes.hours = outcome.hours end
   if call.table_until ~= day.table_until then changes.table_until = call.table_until end
-  if call.begins then changes.base = day.base end
+  if call.begins then changes.base, changes.breakdowns_until = day.base, day.base + plan.breakdown_life end
 
   if (outcome.added_to_table or 0) > 0 then
     if day.table.size == 0 then deadline.set(KEYS[plan.day_table.key], call.table_until, plan.spread + 1) end

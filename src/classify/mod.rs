@@ -1,3 +1,6 @@
 //! Rules that sort visitors' text into kinds. Nothing here does I/O.
 
 pub mod agent;
+pub mod attribution;
+pub mod page;
+mod sources;

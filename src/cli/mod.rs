@@ -59,6 +59,8 @@ enum Failure {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
+    Query(#[from] crate::query::Error),
+    #[error(transparent)]
     PrivateRedis(#[from] private_redis::Error),
     #[error(transparent)]
     Unstored(#[from] Unstored),

@@ -3,7 +3,7 @@
 use super::{Output, json, table};
 use crate::domain::clock::Clock;
 use crate::domain::period::Period;
-use crate::query::Subject;
+use crate::query;
 use crate::query::uv::{self, Answer};
 use crate::server::Deployment;
 
@@ -24,9 +24,8 @@ pub async fn run(arguments: Arguments, deployment: &Deployment) -> Output {
     let (connected, now) = (deployment.connect(&Clock::System).await?, Clock::System.now());
     let (site, store) = (connected.sites.find(&arguments.site).await?, &connected.store);
     let period = Period::parse(&arguments.period, site.zone().day_of(now))?;
-    let question =
-        |site: std::sync::Arc<_>| async move { uv::answer(Subject { store, site: &site, now }, period).await };
-    let answer = connected.sites.ask(site, question).await?;
+    let answer =
+        query::ask(store, &connected.sites, site, now, |subject| Box::pin(uv::answer(subject, period, None))).await??;
     Ok(if arguments.json { json(&answer) } else { describe(&answer) })
 }
 

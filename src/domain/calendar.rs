@@ -75,7 +75,7 @@ impl Serialize for Day {
 }
 
 /// A run of days, both ends included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 pub struct Days {
     pub from: Day,
     pub to: Day,

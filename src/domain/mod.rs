@@ -1,14 +1,23 @@
 //! The product's words as types that cannot be wrong. Nothing here does I/O.
 
+pub mod amount;
+pub mod breakdown;
 pub mod calendar;
 pub mod clock;
+pub mod journal;
 pub mod network;
 pub mod period;
 pub mod settings;
 pub mod site;
 pub mod sketch;
 pub mod summary;
+pub mod tally;
 pub mod visit;
+
+/// Stored or received bytes that are not what they should be.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is malformed")]
+pub struct Malformed(pub &'static str);
 
 /// A value that was refused, with a sentence that names it and says what would be right.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

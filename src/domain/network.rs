@@ -83,9 +83,14 @@ pub struct HostPattern(String);
 
 impl HostPattern {
     pub fn matches(&self, host: &str) -> bool {
+        self.0 == "*" || self.names(host)
+    }
+
+    /// Matches, and not just because it matches everything.
+    pub fn names(&self, host: &str) -> bool {
         match self.0.strip_prefix("*.") {
             Some(domain) => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
-            None => self.0 == "*" || self.0 == host,
+            None => self.0 == host,
         }
     }
 }

@@ -11,7 +11,7 @@ use super::{Invalid, quote};
 /// A little over the longest that anything is kept.
 const MAX_DAYS: i32 = MAX_RETENTION_DAYS as i32 + 100;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Period {
     Days(Days),
     /// From the site's first day with data until today.

@@ -11,6 +11,8 @@ use super::network::{AddressRange, HostPattern};
 use super::{Invalid, quote};
 
 pub const MAX_RETENTION_DAYS: u32 = 36_500;
+/// A table is written by one call, which this keeps short.
+pub const MAX_VALUES: u32 = 50_000;
 const MAX_LIST: usize = 1000;
 
 /// Settings to change, by name, as the API takes them.
@@ -76,7 +78,7 @@ impl Settings {
             "keep_days" => self.keep_days = field.number(1..=MAX_RETENTION_DAYS)?,
             "visitor_days" => self.visitor_days = field.number(1..=MAX_RETENTION_DAYS)?,
             "breakdown_days" => self.breakdown_days = field.number(0..=MAX_RETENTION_DAYS)?,
-            "max_values" => self.max_values = field.number(1..=1_000_000)?,
+            "max_values" => self.max_values = field.number(1..=MAX_VALUES)?,
             "keep_ids" => self.keep_ids = field.switch()?,
             "beacon" => self.beacon = field.switch()?,
             "origins" => self.origins = field.list()?,

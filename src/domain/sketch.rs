@@ -1,5 +1,6 @@
 //! Redis's HyperLogLog, read and merged outside Redis, where merging many holds up no other call.
 
+use super::Malformed;
 use super::visit::Fingerprint;
 
 const INDEX_BITS: u32 = 14;
@@ -7,9 +8,7 @@ const REGISTERS: usize = 1 << INDEX_BITS;
 const MAX_RANK: usize = 64 - INDEX_BITS as usize + 1;
 const HEADER_BYTES: usize = 16;
 
-#[derive(Debug, thiserror::Error)]
-#[error("a sketch is not in Redis's HyperLogLog format")]
-pub struct Malformed;
+const MALFORMED: Malformed = Malformed("a HyperLogLog");
 
 #[derive(Clone)]
 pub struct Sketch(Box<[u8; REGISTERS]>);
@@ -44,9 +43,21 @@ impl Sketch {
                 self.merge_dense(body);
                 Ok(())
             }
-            Some(([b'H', b'Y', b'L', b'L', 1, ..], body)) => self.merge_sparse(body).ok_or(Malformed),
-            _ => Err(Malformed),
+            Some(([b'H', b'Y', b'L', b'L', 1, ..], body)) => self.merge_sparse(body).ok_or(MALFORMED),
+            _ => Err(MALFORMED),
         }
+    }
+
+    /// As Redis would store it, dense, with its cached count marked stale.
+    pub fn encode(&self) -> Vec<u8> {
+        let body =
+            self.0.as_chunks::<4>().0.iter().flat_map(|&[a, b, c, d]| [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2]);
+        b"HYLL\0\0\0\0\0\0\0\0\0\0\0\x80".iter().copied().chain(body).collect()
+    }
+
+    /// Whether adding visitors could have made it: no register is higher than a hash can reach.
+    pub fn is_possible(&self) -> bool {
+        self.0.iter().all(|rank| usize::from(*rank) <= MAX_RANK)
     }
 
     /// Four 6-bit registers in three bytes, lowest bits first.

@@ -1,8 +1,27 @@
 //! A visit as it is stored, with nothing left in it that names a person, and the verdict on it.
 
+use serde::{Deserialize, Serialize};
+
+use super::breakdown::Labels;
+
 /// Stands for one visitor within a shard.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Fingerprint(pub u64);
+
+/// Stands for a visitor in breakdowns: half a fingerprint's bits, which is plenty for an estimate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Mark(pub [u8; 4]);
+
+impl Mark {
+    pub fn of(fingerprint: Fingerprint) -> Self {
+        Self(((fingerprint.0 >> 32) as u32 ^ fingerprint.0 as u32).to_be_bytes())
+    }
+
+    /// What is added to a sketch for it.
+    pub fn element(self) -> Fingerprint {
+        Fingerprint(u32::from_be_bytes(self.0).into())
+    }
+}
 
 /// A visitor's keyed hash, the same for every site.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,8 +48,19 @@ pub struct Visit {
     pub at: i64,
     /// The time came without an offset, and was read in the site's zone.
     pub at_is_local: bool,
-    pub is_view: bool,
     pub id: Option<EventId>,
+    pub labels: Option<Box<Labels>>,
+}
+
+impl Visit {
+    pub fn is_view(&self) -> bool {
+        self.labels.as_ref().is_none_or(|labels| labels.event.is_empty())
+    }
+
+    /// The bytes of its labels' text.
+    pub fn size(&self) -> usize {
+        self.labels.as_ref().map_or(0, |labels| labels.size())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -49,6 +49,14 @@ impl Caller {
         if self.may(scope, site) { Ok(()) } else { Err(forbidden(&needed())) }
     }
 
+    /// For a route that concerns no site in particular.
+    pub fn require_scope(&self, scope: Scope) -> Result<(), ApiError> {
+        match self {
+            Self::Scoped(grant) if grant.scope != scope => Err(forbidden(&format!("a token with scope {scope}"))),
+            _ => Ok(()),
+        }
+    }
+
     pub fn require_admin(&self) -> Result<(), ApiError> {
         if matches!(self, Self::Admin) { Ok(()) } else { Err(forbidden("the admin token")) }
     }

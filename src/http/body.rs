@@ -5,10 +5,11 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Bytes, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
+use serde::de::DeserializeOwned;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::error::ApiError;
@@ -91,6 +92,12 @@ impl Budget {
         Ok(Received { bytes: bytes.into(), _share: share })
     }
 
+    pub async fn read_json<T: DeserializeOwned>(&self, body: Body, expected: &str) -> Result<T, ApiError> {
+        serde_json::from_str(&text(&self.read(body).await?.bytes)).map_err(|cause| {
+            ApiError::malformed("malformed_json", format!("the body must be {expected}: {}", brief(cause)))
+        })
+    }
+
     /// Goes by gzip's own first bytes, which no JSON starts with, so a file can be posted without a header.
     pub fn inflate<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, ApiError> {
         if !is_gzip(bytes) {
@@ -112,6 +119,11 @@ impl Budget {
             if self.each < MIB { format!("{} KiB", self.each / KIB) } else { format!("{} MiB", self.each / MIB) };
         ApiError::too_large(format!("the {what} is larger than {limit}"))
     }
+}
+
+/// A parser's message may quote any amount of the body.
+pub fn brief(cause: serde_json::Error) -> String {
+    cause.to_string().chars().take(300).collect()
 }
 
 pub fn is_gzip(bytes: &[u8]) -> bool {

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::ingest::Rejection;
 use crate::ingest::document::DocumentError;
+use crate::query::{self, Unanswerable};
 use crate::sites::SiteError;
 use crate::store::StoreError;
 
@@ -69,6 +70,21 @@ impl IntoResponse for ApiError {
 impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         Self::unavailable("redis_unavailable", error)
+    }
+}
+
+impl From<query::Error> for ApiError {
+    fn from(error: query::Error) -> Self {
+        match error {
+            query::Error::Store(error) => error.into(),
+            query::Error::Unanswerable(cause) => cause.into(),
+        }
+    }
+}
+
+impl From<Unanswerable> for ApiError {
+    fn from(Unanswerable(code, detail): Unanswerable) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, code, detail)
     }
 }
 

@@ -4,11 +4,13 @@ mod auth;
 mod body;
 pub mod client;
 mod error;
+mod format;
 mod params;
 pub mod rate;
 mod routes;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
@@ -18,17 +20,21 @@ use axum::routing::{get, post};
 pub use body::Budgets;
 use client::Peer;
 use error::ApiError;
+use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
-use routes::{beacon, events, figures, service, sites, visitors};
+use routes::{beacon, counter, events, figures, service, sites, unions, visitors};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use crate::domain::clock::Clock;
 use crate::domain::quote;
+use crate::domain::site::Site;
 use crate::identity::Identity;
 use crate::ingest::queue::Queue;
 use crate::metrics::Metrics;
+use crate::query::{self, Subject};
 use crate::sites::Sites;
 use crate::store::Store;
 use crate::upkeep::Upkeep;
@@ -46,6 +52,9 @@ pub struct App {
     pub proxies: client::Proxies,
     pub rate_limit: rate::RateLimit,
     pub budgets: Budgets,
+    /// Bounds the memory that reading breakdowns takes.
+    pub breakdown_turns: Semaphore,
+    pub counters: counter::Cache,
     pub stopping: CancellationToken,
 }
 
@@ -55,6 +64,29 @@ pub struct Interface {
     router: Router,
     /// Absent where no beacons are taken.
     beacons: Option<Arc<App>>,
+}
+
+impl App {
+    async fn ask<T>(
+        &self,
+        site: Arc<Site>,
+        question: impl for<'a> Fn(Subject<'a>) -> BoxFuture<'a, query::Result<T>> + Sync,
+    ) -> Result<T, ApiError> {
+        let _timer = self.metrics.read_seconds.start_timer();
+        Ok(query::ask(&self.store, &self.sites, site, self.clock.now(), question).await??)
+    }
+
+    async fn breakdown_turn(&self) -> Result<SemaphorePermit<'_>, ApiError> {
+        Self::turn(&self.breakdown_turns).await
+    }
+
+    /// Gives up in time to tell the caller of an outage, if that is what holds up the others.
+    async fn turn(turns: &Semaphore) -> Result<SemaphorePermit<'_>, ApiError> {
+        let turn = tokio::time::timeout(Duration::from_secs(2), turns.acquire()).await;
+        turn.ok()
+            .and_then(Result::ok)
+            .ok_or_else(|| ApiError::unavailable("busy", "too many such questions are being asked at once"))
+    }
 }
 
 impl Interface {
@@ -87,9 +119,14 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/sites", get(sites::list).post(sites::create))
         .route("/v1/sites/{site}", get(sites::show).patch(sites::update).delete(sites::remove))
         .route("/v1/sites/{site}/events", post(events::store))
-        .route("/v1/sites/{site}/uv", get(figures::uv))
+        .route("/v1/sites/{site}/uv", get(figures::uv).post(figures::uv_by_json))
         .route("/v1/sites/{site}/series", get(figures::series))
         .route("/v1/sites/{site}/online", get(figures::online))
+        .route("/v1/sites/{site}/top", get(figures::top))
+        .route("/v1/sites/{site}/sketch", get(unions::sketch))
+        .route("/v1/uv", get(unions::sites).post(unions::regions))
+        .route("/v1/sites/{site}/counter", get(counter::show).put(counter::set_start))
+        .route("/v1/sites/{site}/badge.svg", get(counter::badge))
         .route("/v1/sites/{site}/visitors/{id}", get(visitors::show))
         .route("/", get(service::index))
         .route("/openapi.yaml", get(service::openapi))

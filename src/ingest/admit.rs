@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 
-use super::event::{Event, Field, Value, members};
-use super::{Rejection, time};
+use super::event::{Event, Field, Value, trimmed};
+use super::{Rejection, labels, time};
 use crate::classify::agent::{self, Agent};
 use crate::domain::network::{host_of, parse_address};
 use crate::domain::quote;
@@ -13,7 +13,6 @@ use crate::domain::visit::Visit;
 use crate::identity::Identity;
 
 const MAX_ID_BYTES: usize = 256;
-const MAX_PROPS: usize = 10;
 /// What programs send when they have no ID. Taken as IDs, they would merge many people into one.
 const PLACEHOLDERS: [&str; 5] = ["", "undefined", "null", "[object Object]", "00000000-0000-0000-0000-000000000000"];
 
@@ -62,7 +61,7 @@ impl Admission<'_> {
             return Err(Rejection::new("unknown_field", detail).into());
         }
         let from_elsewhere = !self.takes_origin(browser.origin, &event);
-        let visit = self.admit(event, Some(browser.address), Some(browser.user_agent))?;
+        let visit = self.admit(event, Some(browser.address), Some(browser.user_agent), browser.origin)?;
         match (from_elsewhere, browser.is_prefetch) {
             (true, _) => Err(Refusal::LeftOut("origin")),
             (_, true) => Err(Refusal::LeftOut("prefetch")),
@@ -72,12 +71,18 @@ impl Admission<'_> {
 
     pub fn event(&self, event: Event<'_>) -> Result<Visit, Refusal> {
         let wrong_address = || Rejection::field("ip", "one IPv4 or IPv6 address");
-        let address = text(&event, Field::Ip)?.map(|ip| parse_address(&ip).ok_or_else(wrong_address)).transpose()?;
-        let user_agent = text(&event, Field::UserAgent)?;
-        self.admit(event, address, user_agent.as_deref().map(str::as_bytes))
+        let address = event.text(Field::Ip)?.map(|ip| parse_address(&ip).ok_or_else(wrong_address)).transpose()?;
+        let user_agent = event.text(Field::UserAgent)?;
+        self.admit(event, address, user_agent.as_deref().map(str::as_bytes), None)
     }
 
-    fn admit(&self, event: Event<'_>, address: Option<IpAddr>, user_agent: Option<&[u8]>) -> Result<Visit, Refusal> {
+    fn admit(
+        &self,
+        event: Event<'_>,
+        address: Option<IpAddr>,
+        user_agent: Option<&[u8]>,
+        origin: Option<&str>,
+    ) -> Result<Visit, Refusal> {
         if let Some(problem) = event.problem {
             return Err(problem.into());
         }
@@ -89,8 +94,7 @@ impl Admission<'_> {
             );
         }
         let time = time::read(event.get(Field::Time), self.site.zone(), self.now)?;
-        let is_view = is_view(&event)?;
-        check_dimensions(&event)?;
+        let labels = labels::read(&event, &self.site.settings, origin)?;
 
         let agent = user_agent.map(agent::classify);
         let visitor = match (name.as_deref(), address) {
@@ -105,31 +109,14 @@ impl Admission<'_> {
             return Err(Refusal::LeftOut("ignored_address"));
         }
         let id = id.map(|id| self.identity.event_id(visitor, &id));
-        Ok(Visit { visitor, at: time.at, at_is_local: time.is_local, is_view, id })
+        Ok(Visit { visitor, at: time.at, at_is_local: time.is_local, id, labels })
     }
 
     /// A page with a strict referrer policy sends `Origin: null` and no `Referer`; then its own `url` has to do.
     fn takes_origin(&self, origin: Option<&str>, event: &Event<'_>) -> bool {
         let allowed = &self.site.settings.origins;
-        let host = || origin.and_then(host_of).or_else(|| host_of(&text(event, Field::Url).ok()??));
+        let host = || origin.and_then(host_of).or_else(|| host_of(&event.text(Field::Url).ok()??));
         allowed.is_empty() || host().is_some_and(|host| allowed.iter().any(|pattern| pattern.matches(&host)))
-    }
-}
-
-fn trimmed(text: Cow<'_, str>) -> Cow<'_, str> {
-    match text {
-        Cow::Borrowed(text) => text.trim().into(),
-        Cow::Owned(text) => text.trim().to_owned().into(),
-    }
-}
-
-/// A field's text, trimmed; blank is absent. A number stands for its digits.
-fn text<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
-    match event.get(field) {
-        Value::Null => Ok(None),
-        Value::Text(text) => Ok(Some(trimmed(text)).filter(|text| !text.is_empty())),
-        Value::Number(digits) => Ok(Some(digits.into())),
-        Value::Switch(_) | Value::Nested(_) => Err(Rejection::field(field.name(), "text")),
     }
 }
 
@@ -168,31 +155,5 @@ fn check_identifier<'a>(name: &str, id: Cow<'a, str>) -> Result<Cow<'a, str>, Re
         Err(Rejection::field(name, &format!("UTF-8 text; {} has bytes of another encoding", quote(&id))))
     } else {
         Ok(id)
-    }
-}
-
-fn is_view(event: &Event<'_>) -> Result<bool, Rejection> {
-    let is_view = text(event, Field::Event)?.is_none();
-    match event.get(Field::Amount) {
-        Value::Null => Ok(is_view),
-        Value::Number(_) if !is_view => Ok(is_view),
-        Value::Number(_) => Err(Rejection::field("amount", "sent with the event that it is summed for")),
-        _ => Err(Rejection::field("amount", "a number")),
-    }
-}
-
-fn check_dimensions(event: &Event<'_>) -> Result<(), Rejection> {
-    for field in [Field::Url, Field::Referrer, Field::Group, Field::Channel] {
-        text(event, field)?;
-    }
-    let props = match event.get(Field::Props) {
-        Value::Null => return Ok(()),
-        Value::Nested(json) => members(json, MAX_PROPS),
-        _ => None,
-    };
-    let props = props.ok_or_else(|| Rejection::field("props", &format!("an object of up to {MAX_PROPS} names")))?;
-    match props.iter().find(|(_, value)| matches!(value, Value::Nested(_))) {
-        Some((name, _)) => Err(Rejection::field(&format!("props {}", quote(name)), "text, a number or a boolean")),
-        None => Ok(()),
     }
 }

@@ -37,6 +37,10 @@ impl Field {
     /// What a browser may not say of itself.
     pub const SERVERS_ONLY: [Self; 5] = [Self::Ip, Self::UserAgent, Self::Time, Self::Id, Self::Amount];
 
+    /// What an event is broken down by.
+    pub const LABELS: [Self; 7] =
+        [Self::Url, Self::Referrer, Self::Event, Self::Group, Self::Channel, Self::Props, Self::Amount];
+
     pub fn name(self) -> &'static str {
         NAMES[self as usize]
     }
@@ -51,6 +55,17 @@ pub enum Value<'a> {
     Null,
     /// An array or an object, as JSON.
     Nested(&'a str),
+}
+
+impl Value<'_> {
+    /// The text that it is counted or looked up as, unless it is null or nested.
+    pub fn as_label(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Number(json) | Self::Switch(json) => Some(json),
+            Self::Null | Self::Nested(_) => None,
+        }
+    }
 }
 
 impl<'a> From<&'a RawValue> for Value<'a> {
@@ -83,6 +98,20 @@ impl<'a> Event<'a> {
         self.fields[field as usize].map_or(Value::Null, Value::from)
     }
 
+    pub fn has_any(&self, fields: &[Field]) -> bool {
+        fields.iter().any(|field| self.fields[*field as usize].is_some())
+    }
+
+    /// A field's text, trimmed; blank is absent. A number stands for its digits.
+    pub fn text(&self, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
+        match self.get(field) {
+            Value::Null => Ok(None),
+            Value::Text(text) => Ok(Some(trimmed(text)).filter(|text| !text.is_empty())),
+            Value::Number(digits) => Ok(Some(digits.into())),
+            Value::Switch(_) | Value::Nested(_) => Err(Rejection::field(field.name(), "text")),
+        }
+    }
+
     fn set(&mut self, name: &str, value: &'a RawValue) {
         if value.get() == "null" {
             return;
@@ -96,6 +125,13 @@ impl<'a> Event<'a> {
             ),
         };
         self.problem.get_or_insert(problem);
+    }
+}
+
+pub fn trimmed(text: Cow<'_, str>) -> Cow<'_, str> {
+    match text {
+        Cow::Borrowed(text) => text.trim().into(),
+        Cow::Owned(text) => text.trim().to_owned().into(),
     }
 }
 

@@ -1,9 +1,12 @@
-//! The write path: `document → event → admit → queue → writer → store`.
+//! The write path: `document → event → admit → queue → writer → store`, and later `fold`.
 
 pub mod admit;
 mod batch;
 pub mod document;
 pub mod event;
+pub mod fold;
+mod folding;
+mod labels;
 mod memory;
 pub mod queue;
 pub mod ticket;

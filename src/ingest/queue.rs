@@ -18,6 +18,8 @@ use crate::metrics::Metrics;
 use crate::sites::Sites;
 use crate::store::Store;
 
+/// Longer labels fill the queue sooner.
+const LABEL_BYTES_PER_EVENT: usize = 128;
 const GATHER_TURNS: usize = 6;
 /// With this many visits, a call's fixed cost no longer matters.
 const WORTH_A_CALL: usize = 128;
@@ -34,6 +36,7 @@ pub struct Queue {
     pub(super) seen: SeenToday,
     lanes: RwLock<foldhash::HashMap<u32, Vec<Arc<SiteLanes>>>>,
     held: AtomicUsize,
+    held_label_bytes: AtomicUsize,
     pub capacity: usize,
 }
 
@@ -71,7 +74,7 @@ impl Queue {
     /// Holds up to `capacity` events for shards that Redis is failing, and as many again for the others.
     pub fn new(store: Arc<Store>, sites: Arc<Sites>, metrics: Arc<Metrics>, clock: Clock, capacity: usize) -> Self {
         let (seen, lanes, held) = (SeenToday::new(), RwLock::default(), AtomicUsize::new(0));
-        Self { store, sites, metrics, clock, seen, lanes, held, capacity }
+        Self { store, sites, metrics, clock, seen, lanes, held, held_label_bytes: AtomicUsize::new(0), capacity }
     }
 
     /// Takes all of the visits, or none.
@@ -84,7 +87,12 @@ impl Queue {
         let (count, is_delayed) = (visits.as_ref().len(), visits.as_ref().iter().any(is_failing));
         let limit = if is_delayed { self.capacity } else { 2 * self.capacity };
         let reserve = |held: usize| (held + count <= limit).then_some(held + count);
+        // Checked apart from its adding, so it may be passed by a request or two.
+        if self.held_label_bytes.load(Ordering::Relaxed) > limit * LABEL_BYTES_PER_EVENT {
+            return Err(Full);
+        }
         self.held.fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve).map_err(|_| Full)?;
+        self.held_label_bytes.fetch_add(visits.as_ref().iter().map(Visit::size).sum(), Ordering::Relaxed);
 
         let ticket = Arc::new(Ticket::new(count));
         let job = |(index, visit): (usize, Visit)| Job {
@@ -110,9 +118,12 @@ impl Queue {
 
     pub(super) fn settle(&self, jobs: impl ExactSizeIterator<Item = (Job, Outcome)>) {
         self.held.fetch_sub(jobs.len(), Ordering::Relaxed);
+        let mut label_bytes = 0;
         for (job, outcome) in jobs {
+            label_bytes += job.visit.size();
             job.ticket.settle(job.index, outcome);
         }
+        self.held_label_bytes.fetch_sub(label_bytes, Ordering::Relaxed);
     }
 
     /// Hands the jobs of a generation that has ended to the site's next, if it has one.

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 
 use super::batch::Batch;
+use super::folding::Folding;
 use super::memory::Memory;
 use super::queue::{Job, Lane, Queue};
 use super::ticket::Outcome;
@@ -18,9 +19,9 @@ use crate::domain::site::Site;
 use crate::domain::visit::{EventId, Verdict};
 use crate::identity::random_name;
 use crate::sites::SiteError;
-use crate::store::Destination;
 use crate::store::keys::Shard;
 use crate::store::write::{Outlook, Receipt, Written};
+use crate::store::{Destination, StoreError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
@@ -31,6 +32,7 @@ pub(super) struct Writer {
     receipt: Receipt,
     outlook: Outlook,
     memory: Memory,
+    folding: Folding,
     failures: u32,
 }
 
@@ -46,7 +48,10 @@ struct Round {
 
 /// How sending a batch ended.
 enum Sent {
-    Stored(Vec<Verdict>),
+    Stored {
+        verdicts: Vec<Verdict>,
+        journal_bytes: usize,
+    },
     Known(Vec<Option<Verdict>>),
     /// Not stored, and never will be as it was sent.
     Void,
@@ -57,7 +62,15 @@ enum Sent {
 impl Writer {
     pub fn new(site: Arc<Site>, shard: Shard) -> Self {
         let receipt = Receipt { writer: random_name(), sequence: 1, follows: None, after_failure: false };
-        Self { site, shard, receipt, outlook: Outlook::default(), memory: Memory::new(), failures: 0 }
+        Self {
+            site,
+            shard,
+            receipt,
+            outlook: Outlook::default(),
+            memory: Memory::new(),
+            folding: Folding::new(),
+            failures: 0,
+        }
     }
 
     pub async fn run(mut self: Box<Self>, queue: Arc<Queue>, lane: Arc<Lane>) {
@@ -81,11 +94,14 @@ impl Writer {
         while !round.waiting.is_empty() {
             let batch = Batch::take(&mut round.waiting, self.site.zone(), queue.clock.now(), &self.memory, &queue.seen);
             match self.send(&batch, queue, lane).await {
-                Sent::Stored(verdicts) => {
+                Sent::Stored { verdicts, journal_bytes } => {
                     self.remember(&batch, queue);
                     queue.metrics.write_events.observe(batch.jobs.len() as f64);
                     round.settle(queue, &self.site, batch.judge(&verdicts), false);
                     self.split_tables(queue).await;
+                    if journal_bytes > 0 {
+                        self.folding.note(journal_bytes, queue, &self.site, &self.shard).await;
+                    }
                 }
                 Sent::Known(verdicts) => {
                     let (mut verdicts, mut known) = (verdicts.into_iter().rev(), Vec::new());
@@ -113,7 +129,15 @@ impl Writer {
         round.settle_echoes(queue, &self.site)
     }
 
-    async fn send(&mut self, batch: &Batch, queue: &Queue, lane: &Lane) -> Sent {
+    async fn send(&mut self, batch: &Batch, queue: &Arc<Queue>, lane: &Lane) -> Sent {
+        match self.folding.catch_up(queue, &self.site, &self.shard).await {
+            // The write will find out what has changed.
+            Ok(()) | Err(StoreError::SiteChanged) => {}
+            Err(failure) => {
+                self.back_off(&failure.into(), queue, lane).await;
+                return Sent::Void;
+            }
+        }
         let mut may_be_stored = false;
         loop {
             let (to, began) =
@@ -121,7 +145,9 @@ impl Writer {
             let written = queue.store.write(&to, &self.receipt, &batch.write, &mut self.outlook).await;
             queue.metrics.write_seconds.observe(began.elapsed().as_secs_f64());
             let failure = match written {
-                Ok(Written::Stored(verdicts)) => return self.answered(lane, Sent::Stored(verdicts)),
+                Ok(Written::Stored { verdicts, journal_bytes }) => {
+                    return self.answered(lane, Sent::Stored { verdicts, journal_bytes });
+                }
                 Ok(Written::Known(verdicts)) => return self.answered(lane, Sent::Known(verdicts)),
                 Ok(Written::Forgotten) => {
                     tracing::warn!(site = %self.site.id, "Redis no longer has this instance's last write");

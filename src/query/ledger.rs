@@ -12,13 +12,15 @@ use crate::domain::sketch::Sketch;
 use crate::domain::summary::Summary;
 use crate::store::keys::{Key, Retention, Shard};
 use crate::store::state::State;
+use crate::store::summaries::StoredDay;
 use crate::store::{Result, StoreError};
 
 /// How often a shard is read while late visits keep revising it, before its ranges are given as estimates.
 const READINGS: usize = 5;
 
 pub struct Ledger<'a> {
-    subject: Subject<'a>,
+    pub subject: Subject<'a>,
+    pub period: Period,
     pub days: Days,
     pub shards: Vec<ShardLedger>,
     entries: Vec<Entry>,
@@ -28,8 +30,8 @@ pub struct Ledger<'a> {
 pub struct ShardLedger {
     pub shard: Shard,
     pub state: State,
-    /// The period's days that have had data: when each one's retention began, and its summary, unless it has expired.
-    pub days: BTreeMap<Day, Option<(i64, Summary)>>,
+    /// The period's days that have had data: each one's summary, unless it has expired.
+    pub days: BTreeMap<Day, Option<StoredDay>>,
     agree: bool,
 }
 
@@ -42,7 +44,7 @@ impl<'a> Ledger<'a> {
             let blank = || Entry { day: *day, summary: Summary::default(), is_expired: false };
             let entry = entries.entry(*day).or_insert_with(blank);
             match stored {
-                Some((_, summary)) => entry.summary.add(summary),
+                Some(stored) => entry.summary.add(&stored.summary),
                 None => entry.is_expired = true,
             }
         }
@@ -55,7 +57,7 @@ impl<'a> Ledger<'a> {
                 Days { from: day(entries.first()).min(today), to: day(entries.last()).max(today) }
             }
         };
-        Ok(Self { subject, days, agree: shards.iter().all(|shard| shard.agree), shards, entries })
+        Ok(Self { subject, period, days, agree: shards.iter().all(|shard| shard.agree), shards, entries })
     }
 
     /// The days with data in a part of the period.
@@ -70,13 +72,34 @@ impl<'a> Ledger<'a> {
 
     /// The sketches' figure for a part of the period. Shards share no visitor, so their estimates add up.
     pub async fn estimate(&self, days: Days) -> Result<u64> {
-        let estimates = self.shards.iter().map(|shard| shard.estimate(days, self.subject));
-        Ok(try_join_all(estimates).await?.into_iter().sum())
+        Ok(self.sketches(days).await?.iter().map(Sketch::estimate).sum())
+    }
+
+    /// One for each shard.
+    pub async fn sketches(&self, days: Days) -> Result<Vec<Sketch>> {
+        try_join_all(self.shards.iter().map(|shard| shard.sketch(days, self.subject))).await
+    }
+
+    /// The figure that `uv` gives for a part of the period.
+    pub async fn visitors(&self, days: Days) -> Result<u64> {
+        let count = self.count(days);
+        Ok(match count.exact {
+            Some(visitors) => visitors,
+            None => count.hold(self.estimate(days).await?),
+        })
+    }
+
+    pub fn views(&self) -> u64 {
+        match self.period {
+            // Kept apart from the days', so that they never expire.
+            Period::All => self.shards.iter().map(|shard| shard.state.views).sum(),
+            Period::Days(days) => self.count(days).views,
+        }
     }
 }
 
 impl ShardLedger {
-    async fn estimate(&self, days: Days, subject: Subject<'_>) -> Result<u64> {
+    async fn sketch(&self, days: Days, subject: Subject<'_>) -> Result<Sketch> {
         let mut union = Sketch::default();
         let missing = subject.store.merge_sketches(&self.shard, &self.sketch_keys(days, subject), &mut union).await?;
         // A day that was first written late can outlive its month's sketch.
@@ -84,7 +107,7 @@ impl ShardLedger {
             missing.iter().filter_map(|key| if let Key::MonthSketch(month) = key { Some(month) } else { None });
         let instead: Vec<Key> = months.flat_map(|month| self.day_sketches(month.days())).collect();
         subject.store.merge_sketches(&self.shard, &instead, &mut union).await?;
-        Ok(union.estimate())
+        Ok(union)
     }
 
     /// The fewest sketches that hold these days and no others.
@@ -110,7 +133,7 @@ impl ShardLedger {
 }
 
 /// Keys linger for up to an hour, and longer while a shortened retention is being applied; figures do not.
-fn is_kept(base: i64, subject: Subject<'_>) -> bool {
+pub fn is_kept(base: i64, subject: Subject<'_>) -> bool {
     base + Retention::of(&subject.site.settings).summary > subject.now
 }
 
@@ -133,9 +156,7 @@ async fn read_shard(subject: Subject<'_>, shard: Shard, period: Period) -> Resul
         match after.filter(|after| after.revisions != state.revisions || !after.is_open) {
             Some(after) if readings < READINGS => state = after,
             changed => {
-                let kept = stored.into_iter().map(|stored| {
-                    stored.filter(|stored| is_kept(stored.base, subject)).map(|stored| (stored.base, stored.summary))
-                });
+                let kept = stored.into_iter().map(|stored| stored.filter(|stored| is_kept(stored.base, subject)));
                 return Ok(ShardLedger {
                     shard,
                     state,

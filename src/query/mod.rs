@@ -1,15 +1,59 @@
 //! The read path: a file for each question, which plans its reads and shapes its answer.
 
 pub mod accuracy;
+mod breakdown;
 mod count;
+pub mod counter;
 pub mod gauges;
 mod ledger;
 pub mod online;
+pub mod selection;
 pub mod series;
+mod terms;
+pub mod top;
+pub mod union;
 pub mod uv;
 
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
 use crate::domain::site::Site;
-use crate::store::Store;
+use crate::sites::{SiteError, Sites};
+use crate::store::{Store, StoreError};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Unanswerable(#[from] Unanswerable),
+}
+
+/// A question that is well formed and has no answer: a stable code, and what to ask instead.
+#[derive(Debug, thiserror::Error)]
+#[error("{1}")]
+pub struct Unanswerable(pub &'static str, pub String);
+
+/// Asks a site as it is now, even if this instance has not yet heard that it was replaced.
+pub async fn ask<T>(
+    store: &Store,
+    sites: &Sites,
+    site: Arc<Site>,
+    now: i64,
+    question: impl for<'a> Fn(Subject<'a>) -> BoxFuture<'a, Result<T>> + Sync,
+) -> std::result::Result<Result<T>, SiteError> {
+    match question(Subject { store, site: &site, now }).await {
+        Err(Error::Store(StoreError::SiteChanged)) => {
+            let current =
+                sites.revisit(&site.id, true).await?.ok_or_else(|| SiteError::Unknown(site.id.to_string()))?;
+            Ok(question(Subject { store, site: &current, now }).await)
+        }
+        answer => Ok(answer),
+    }
+}
 
 /// What a question is asked of.
 #[derive(Clone, Copy)]

@@ -3,13 +3,12 @@
 use futures_util::future::try_join_all;
 use serde::Serialize;
 
-use super::Subject;
 use super::ledger::Ledger;
+use super::{Result, Subject};
 use crate::domain::calendar::Days;
 use crate::domain::clock::MINUTE;
 use crate::domain::period::Period;
 use crate::domain::sketch::Sketch;
-use crate::store::Result;
 use crate::store::keys::{Key, Shard};
 
 #[derive(Debug, Serialize)]

@@ -5,19 +5,18 @@ use std::collections::HashMap;
 use futures_util::future::try_join_all;
 use serde::Serialize;
 
-use super::Subject;
+use super::breakdown::{Breakdowns, Detail};
 use super::ledger::{Ledger, ShardLedger};
+use super::selection::Selection;
+use super::{Result, Subject, Unanswerable};
+use crate::domain::breakdown::Breakdown;
 use crate::domain::calendar::{Day, Days};
 use crate::domain::clock::HOUR;
 use crate::domain::period::{Period, Step};
-use crate::store::Result;
 use crate::store::keys::{Key, Retention};
+use crate::store::summaries::StoredDay;
 
 const MAX_POINTS: usize = 10_000;
-
-#[derive(Debug, thiserror::Error)]
-#[error("this period has more than {MAX_POINTS} such steps; ask for a shorter period or a longer step")]
-pub struct TooManyPoints;
 
 #[derive(Debug, Serialize)]
 pub struct Answer {
@@ -28,37 +27,49 @@ pub struct Answer {
 pub struct Point {
     pub from: String,
     pub to: String,
-    /// `None` for an hour whose sketch has expired.
+    /// `None` for an hour that has no sketch.
     pub visitors: Option<u64>,
     pub exact: bool,
     pub new: Option<u64>,
     pub views: u64,
     pub partial: bool,
+    /// With a filter.
+    #[serde(flatten)]
+    pub detail: Option<Detail>,
 }
 
-pub async fn answer(
-    subject: Subject<'_>,
-    period: Period,
-    step: Step,
-) -> Result<std::result::Result<Answer, TooManyPoints>> {
+pub async fn answer(subject: Subject<'_>, period: Period, step: Step, filter: Option<Selection>) -> Result<Answer> {
     let ledger = Ledger::read(subject, period).await?;
     let most_steps = if step == Step::Hour { MAX_POINTS / 24 } else { MAX_POINTS };
     if step.cut(ledger.days).nth(most_steps).is_some() {
-        return Ok(Err(TooManyPoints));
+        let detail =
+            format!("this period has more than {MAX_POINTS} such steps; ask for a shorter period or a longer step");
+        return Err(Unanswerable("too_many_points", detail).into());
     }
-    let points = if step == Step::Hour { hours(subject, &ledger).await? } else { steps(&ledger, step).await? };
-    Ok(Ok(Answer { points }))
+    let Some(filter) = filter else {
+        return Ok(Answer {
+            points: if step == Step::Hour { hours(&ledger).await? } else { steps(&ledger, step, None).await? },
+        });
+    };
+    let journals = Breakdowns::journals(&ledger).await?;
+    let breakdowns = Breakdowns::new(&ledger, &filter, &journals)?;
+    let points = match step {
+        Step::Hour if filter.breakdown == Breakdown::PAGES => page_hours(&ledger, &breakdowns).await?,
+        Step::Hour => {
+            return Err(
+                Unanswerable("unsupported_filter", "by hour, only page= can filter; use step=day".to_owned()).into()
+            );
+        }
+        _ => steps(&ledger, step, Some(&breakdowns)).await?,
+    };
+    Ok(Answer { points })
 }
 
-async fn steps(ledger: &Ledger<'_>, step: Step) -> Result<Vec<Point>> {
+async fn steps(ledger: &Ledger<'_>, step: Step, filtered: Option<&Breakdowns<'_>>) -> Result<Vec<Point>> {
     let mut points = Vec::new();
     for days in step.cut(ledger.days) {
-        let count = ledger.count(days);
-        let visitors = match count.exact {
-            Some(visitors) => visitors,
-            None => count.hold(ledger.estimate(days).await?),
-        };
-        points.push(Point {
+        let (count, visitors) = (ledger.count(days), ledger.visitors(days).await?);
+        let mut point = Point {
             from: days.from.to_string(),
             to: days.to.to_string(),
             visitors: Some(visitors),
@@ -66,37 +77,66 @@ async fn steps(ledger: &Ledger<'_>, step: Step) -> Result<Vec<Point>> {
             new: count.new,
             views: count.views,
             partial: count.is_partial,
-        });
+            detail: None,
+        };
+        if let Some(breakdowns) = filtered {
+            let total = breakdowns.total(days, visitors).await?;
+            (point.visitors, point.exact, point.new) = (Some(total.visitors), false, None);
+            (point.views, point.partial, point.detail) = (total.views, total.is_partial, Some(total.detail));
+        }
+        points.push(point);
     }
     Ok(points)
 }
 
-async fn hours(subject: Subject<'_>, ledger: &Ledger<'_>) -> Result<Vec<Point>> {
+/// A day's hours, with no figures yet.
+fn blank_hours(ledger: &Ledger<'_>, day: Day) -> impl Iterator<Item = (u8, Point)> {
+    let zone = ledger.subject.site.zone();
+    let span = zone.span(day);
+    (0..span.hours()).map(move |hour| {
+        let starts = span.starts + i64::from(hour) * HOUR;
+        let (from, to) = (zone.format(starts), zone.format(span.ends.min(starts + HOUR)));
+        (hour, Point { from, to, visitors: None, exact: false, new: None, views: 0, partial: false, detail: None })
+    })
+}
+
+async fn page_hours(ledger: &Ledger<'_>, breakdowns: &Breakdowns<'_>) -> Result<Vec<Point>> {
+    let mut points = Vec::new();
+    for day in ledger.days.each() {
+        let total = breakdowns.hourly_total(day).await?;
+        points.extend(blank_hours(ledger, day).map(|(hour, point)| Point {
+            views: total.views_by_hour.get(&hour).copied().unwrap_or(0),
+            partial: total.is_partial,
+            detail: Some(total.detail.clone()),
+            ..point
+        }));
+    }
+    Ok(points)
+}
+
+async fn hours(ledger: &Ledger<'_>) -> Result<Vec<Point>> {
     let mut estimates: HashMap<(Day, u8), Option<u64>> = HashMap::new();
-    for shard in try_join_all(ledger.shards.iter().map(|shard| hour_estimates(subject, shard))).await? {
+    for shard in try_join_all(ledger.shards.iter().map(|shard| hour_estimates(ledger.subject, shard))).await? {
         for (hour, estimate) in shard {
             let total = estimates.entry(hour).or_insert(Some(0));
             *total = total.zip(estimate).map(|(total, estimate)| total + estimate);
         }
     }
-    let (zone, mut points) = (subject.site.zone(), Vec::new());
+    let mut points = Vec::new();
     for day in ledger.days.each() {
-        let (span, count) = (zone.span(day), ledger.count(Days::single(day)));
+        let count = ledger.count(Days::single(day));
         let summary = ledger.entries(Days::single(day)).first().map(|entry| &entry.summary);
-        for hour in 0..span.hours() {
-            let starts = span.starts + i64::from(hour) * HOUR;
+        points.extend(blank_hours(ledger, day).map(|(hour, point)| {
             let estimate = if count.is_partial { Some(&None) } else { estimates.get(&(day, hour)) };
-            points.push(Point {
-                from: zone.format(starts),
-                to: zone.format(span.ends.min(starts + HOUR)),
+            Point {
                 visitors: estimate
                     .map_or(Some(0), |estimate| estimate.map(|visitors| visitors.min(count.hold(u64::MAX)))),
                 exact: estimate.is_none(),
-                new: None,
                 views: summary.map_or(0, |summary| summary.views_by_hour[usize::from(hour)]),
                 partial: estimate == Some(&None),
-            });
-        }
+                ..point
+            }
+        }));
     }
     Ok(points)
 }
@@ -105,7 +145,7 @@ async fn hours(subject: Subject<'_>, ledger: &Ledger<'_>) -> Result<Vec<Point>> 
 async fn hour_estimates(subject: Subject<'_>, ledger: &ShardLedger) -> Result<Vec<((Day, u8), Option<u64>)>> {
     let (mut kept, mut expired) = (Vec::new(), Vec::new());
     for (day, stored) in &ledger.days {
-        let Some((base, summary)) = stored else { continue };
+        let Some(StoredDay { base, summary, .. }) = stored else { continue };
         let is_kept = base + Retention::of(&subject.site.settings).hour > subject.now;
         (if is_kept { &mut kept } else { &mut expired }).extend(summary.hours().map(|hour| (*day, hour)));
     }

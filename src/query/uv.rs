@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
-use super::Subject;
+use super::breakdown::{Breakdowns, Detail};
 use super::ledger::Ledger;
+use super::selection::Selection;
+use super::{Result, Subject};
 use crate::domain::calendar::{Days, Zone};
 use crate::domain::period::Period;
 use crate::domain::site::SiteId;
 use crate::domain::sketch::Sketch;
-use crate::store::Result;
 
 #[derive(Debug, Serialize)]
 pub struct Answer {
@@ -23,6 +24,9 @@ pub struct Answer {
     pub views: u64,
     pub estimate: Estimate,
     pub partial: bool,
+    /// With a filter.
+    #[serde(flatten)]
+    pub detail: Option<Detail>,
 }
 
 #[derive(Debug, Serialize)]
@@ -31,15 +35,18 @@ pub struct Estimate {
     pub standard_error: f64,
 }
 
-pub async fn answer(subject: Subject<'_>, period: Period) -> Result<Answer> {
+impl Estimate {
+    pub(super) fn new(visitors: u64, shards: u32) -> Self {
+        Self { visitors, standard_error: (Sketch::standard_error(shards) * 1e4).round() / 1e4 }
+    }
+}
+
+pub async fn answer(subject: Subject<'_>, period: Period, filter: Option<Selection>) -> Result<Answer> {
     let (site, ledger) = (subject.site, Ledger::read(subject, period).await?);
     let count = ledger.count(ledger.days);
     let estimate = count.hold(ledger.estimate(ledger.days).await?);
     let visitors = count.exact.unwrap_or(estimate);
-    // All-time figures are kept apart from the days', and never expire.
-    let is_all_time = period == Period::All;
-    let all_time_views = || ledger.shards.iter().map(|shard| shard.state.views).sum();
-    Ok(Answer {
+    let whole = Answer {
         site: site.id.clone(),
         days: ledger.days,
         timezone: site.zone().clone(),
@@ -47,11 +54,24 @@ pub async fn answer(subject: Subject<'_>, period: Period) -> Result<Answer> {
         exact: count.exact.is_some(),
         new: count.new,
         returning: count.new.map(|new| visitors.saturating_sub(new)),
-        views: if is_all_time { all_time_views() } else { count.views },
-        estimate: Estimate {
-            visitors: estimate,
-            standard_error: (Sketch::standard_error(site.settings.shards) * 1e4).round() / 1e4,
-        },
-        partial: count.is_partial && !is_all_time,
+        views: ledger.views(),
+        estimate: Estimate::new(estimate, site.settings.shards),
+        partial: count.is_partial && period != Period::All,
+        detail: None,
+    };
+    let Some(filter) = filter else { return Ok(whole) };
+
+    let journals = Breakdowns::journals(&ledger).await?;
+    let total = Breakdowns::new(&ledger, &filter, &journals)?.total(ledger.days, visitors).await?;
+    Ok(Answer {
+        visitors: total.visitors,
+        exact: false,
+        new: None,
+        returning: None,
+        views: total.views,
+        estimate: Estimate::new(total.visitors, site.settings.shards),
+        partial: total.is_partial,
+        detail: Some(total.detail),
+        ..whole
     })
 }

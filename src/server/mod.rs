@@ -12,6 +12,7 @@ pub(crate) use deployment::Connected;
 pub use deployment::{Deployment, StartError};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::domain::clock::Clock;
@@ -39,7 +40,7 @@ pub struct Options {
     #[arg(long, env = "UVCOUNT_RATE_LIMIT", default_value_t = 6000, value_name = "N")]
     pub rate_limit: u32,
     /// Events to hold in memory while Redis is away
-    #[arg(long, env = "UVCOUNT_QUEUE_EVENTS", default_value_t = 200_000, value_name = "N")]
+    #[arg(long, env = "UVCOUNT_QUEUE_EVENTS", default_value_t = 100_000, value_name = "N")]
     pub queue_events: usize,
 }
 
@@ -69,6 +70,8 @@ impl Server {
             admin_digests: admin_tokens.iter().map(|token| token_digest(token.expose_secret())).collect(),
             proxies: Proxies { trusted: options.trusted_proxies, header: options.client_ip_header },
             rate_limit: RateLimit::new(options.rate_limit),
+            breakdown_turns: Semaphore::new(4),
+            counters: Default::default(),
             budgets: Budgets::default(),
             stopping: CancellationToken::new(),
             store,

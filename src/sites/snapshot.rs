@@ -15,7 +15,6 @@ use super::{SiteError, Sites};
 use crate::domain::settings::Settings;
 use crate::domain::site::{Site, SiteId};
 use crate::identity::random_number;
-use crate::store::StoreError;
 use crate::store::keys::DATA_FORMAT;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -67,20 +66,6 @@ impl Sites {
         // If Redis is away, the copy is the best answer there is.
         let _ = tokio::time::timeout(MISS_PATIENCE, self.refresh_after(MISS_INTERVAL)).await;
         look(&self.snapshot.load())
-    }
-
-    /// Asks a question of a site, and again if the site turns out to have been replaced or lost meanwhile.
-    pub async fn ask<T, F>(&self, site: Arc<Site>, question: impl Fn(Arc<Site>) -> F) -> Result<T, SiteError>
-    where
-        F: Future<Output = Result<T, StoreError>>,
-    {
-        match question(site.clone()).await {
-            Err(StoreError::SiteChanged) => {
-                let current = self.revisit(&site.id, true).await?;
-                Ok(question(current.ok_or_else(|| SiteError::Unknown(site.id.to_string()))?).await?)
-            }
-            answer => Ok(answer?),
-        }
     }
 
     /// The site as the registry has it now, after a shard has refused this instance's picture of it.

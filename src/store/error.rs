@@ -2,6 +2,8 @@
 
 use redis::RedisError;
 
+use crate::domain::Malformed;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum StoreError {
     /// Nothing was sent.
@@ -34,6 +36,12 @@ impl StoreError {
     /// A demoted primary still answers, so its refusals end a connection as silence does.
     pub(super) fn spoils_connection(&self) -> bool {
         matches!(self, Self::NoAnswer(_)) || ["READONLY", "MASTERDOWN"].iter().any(|code| self.is_refusal(code))
+    }
+}
+
+impl From<Malformed> for StoreError {
+    fn from(cause: Malformed) -> Self {
+        Self::malformed(cause)
     }
 }
 

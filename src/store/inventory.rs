@@ -6,6 +6,7 @@ use super::keys::{Key, MINUTE_LIFE, Retention, Shard, Table};
 use super::summaries::StoredDay;
 use super::table::Layout;
 use super::{Destination, Result, Store};
+use crate::domain::breakdown::Term;
 use crate::domain::calendar::Day;
 use crate::domain::clock::{HOUR, MINUTE};
 
@@ -38,9 +39,11 @@ impl Store {
             let days: Vec<Day> = entry.days(*month).collect();
             for (day, stored) in days.iter().zip(self.summaries(shard, &days).await?) {
                 let Some(stored) = stored else { continue };
-                let keys = day_keys(*day, &stored, retention).map(|(key, _)| key).collect();
+                let mut keys = self.tally_keys(shard, Term::Day(*day)).await?;
+                keys.extend(day_keys(*day, &stored, retention).map(|(key, _)| key));
                 parts.push(Part(Some((Table::Day(*day), stored.table)), keys));
             }
+            parts.push(Part(None, self.tally_keys(shard, Term::Month(*month)).await?));
             parts.push(Part(None, vec![Key::MonthSketch(*month)]));
         }
         for day in state.ids_day.into_iter().flat_map(|last| [last - 2, last - 1, last]) {
@@ -49,9 +52,10 @@ impl Store {
             let (next,): (Option<u64>,) = self.connections.query(&name, redis::pipe().hget(&name, field)).await?;
             parts.push(Part(Some((Table::Ids(day), Layout { next: next.unwrap_or(1) })), vec![home]));
         }
+        parts.push(Part(None, self.tally_keys(shard, Term::AllTime).await?));
         // From the longest that a minute's key lives, to an hour ahead for a writer whose clock is fast.
         let minutes = (to.now - MINUTE_LIFE - 2 * HOUR) / MINUTE..(to.now + HOUR) / MINUTE;
-        let lasting = [Key::AllTimeSketch, Key::Receipts, Key::Months, Key::State];
+        let lasting = [Key::AllTimeSketch, Key::Journal, Key::Starts, Key::Receipts, Key::Months, Key::State];
         parts
             .push(Part(Some((Table::History, state.history)), minutes.map(Key::MinuteSketch).chain(lasting).collect()));
 

@@ -9,6 +9,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use crate::domain::breakdown::{Breakdown, RowName, Term};
 use crate::domain::calendar::{Day, Month};
 use crate::domain::clock::{DAY, HOUR, MINUTE};
 use crate::domain::settings::Settings;
@@ -43,13 +44,27 @@ pub enum Key {
     MonthSketch(Month),
     /// Lives as long as the site.
     AllTimeSketch,
+    /// Labelled visits that are not yet in the breakdowns. Emptied at least daily.
+    Journal,
+    /// A breakdown. A day's lives for [`Retention::breakdown`], and any other as long as its term's sketch.
+    Tally(Term, Breakdown),
+    /// The sketch of a breakdown's row that has many visitors. Lives as long as its table, or until the row is dropped.
+    ValueSketch(Term, u64),
+    /// Figures carried over from another counter, in shard 0. Lives as long as the site.
+    Starts,
 }
 
 impl Key {
+    pub fn value_sketch(term: Term, breakdown: Breakdown, row: RowName) -> Self {
+        let name = postcard::to_stdvec(&(breakdown.to_string(), row)).expect("a name is plain data");
+        Self::ValueSketch(term, u64::from_be_bytes(blake3::hash(&name).as_bytes().as_chunks().0[0]))
+    }
+
     /// The name that reports group it under.
     pub fn kind(self) -> &'static str {
         match self {
-            Self::State | Self::Months | Self::Receipts => "state",
+            Self::State | Self::Months | Self::Receipts | Self::Starts => "state",
+            Self::Journal | Self::Tally(..) | Self::ValueSketch(..) => "breakdowns",
             Self::Summary(_) => "summaries",
             Self::Bucket(Table::Day(_), _) => "day tables",
             Self::Bucket(Table::History, _) => "history",
@@ -63,10 +78,12 @@ impl Key {
     }
 
     pub fn has_deadline(self) -> bool {
-        !matches!(
-            self,
-            Self::State | Self::Months | Self::Receipts | Self::Bucket(Table::History, _) | Self::AllTimeSketch
-        )
+        match self {
+            Self::State | Self::Months | Self::Receipts | Self::AllTimeSketch | Self::Journal | Self::Starts => false,
+            Self::Bucket(table, _) => table != Table::History,
+            Self::Tally(term, _) | Self::ValueSketch(term, _) => term != Term::AllTime,
+            _ => true,
+        }
     }
 }
 
@@ -116,6 +133,10 @@ impl Display for Key {
             Self::DaySketch(day) => write!(f, "hll:day:{day}"),
             Self::MonthSketch(month) => write!(f, "hll:month:{month}"),
             Self::AllTimeSketch => f.write_str("hll:all"),
+            Self::Journal => f.write_str("journal"),
+            Self::Tally(term, breakdown) => write!(f, "by:{term}:{breakdown}"),
+            Self::ValueSketch(term, row) => write!(f, "v:{term}:{row:016x}"),
+            Self::Starts => f.write_str("starts"),
         }
     }
 }
@@ -137,6 +158,7 @@ pub fn ids_deadline(arrival: Day) -> i64 {
 pub struct Retention {
     pub table: i64,
     pub hour: i64,
+    pub breakdown: i64,
     pub summary: i64,
 }
 
@@ -144,7 +166,12 @@ impl Retention {
     pub fn of(settings: &Settings) -> Self {
         // The summary is how a day's other keys are found, so none outlives it.
         let days = |days: u32| i64::from(days.min(settings.keep_days)) * DAY;
-        Self { table: days(settings.visitor_days), hour: days(35), summary: days(settings.keep_days) }
+        Self {
+            table: days(settings.visitor_days),
+            hour: days(35),
+            breakdown: days(settings.breakdown_days),
+            summary: days(settings.keep_days),
+        }
     }
 }
 

@@ -16,10 +16,12 @@ mod script;
 mod sentinel;
 pub mod server;
 pub mod sketches;
+pub mod starts;
 pub mod state;
 pub mod summaries;
 pub mod sweep;
 pub mod table;
+pub mod tallies;
 mod topology;
 pub mod write;
 

@@ -1,6 +1,7 @@
 //! Walks all of a shard's keys, in small steps: to move their deadlines, or to delete them.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use super::inventory::{KEYS_PER_CALL, day_keys};
 use super::keys::{Key, Retention, Table};
@@ -9,7 +10,21 @@ use super::state::Progress;
 use super::summaries::StoredDay;
 use super::table::{Cursor, Layout};
 use super::{Destination, Result, Store};
+use crate::domain::breakdown::Term;
 use crate::domain::calendar::Day;
+
+/// Keys that a day trusts until the time in a field of its summary.
+#[derive(Serialize)]
+struct Group {
+    #[serde(skip)]
+    day: Day,
+    field: &'static str,
+    deadline: i64,
+    /// For a table, its layout as the caller sees it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<Layout>,
+    last: bool,
+}
 
 impl Store {
     /// Gives every dated key of a shard the deadline that the site's settings now call for.
@@ -18,38 +33,30 @@ impl Store {
         for (month, entry) in self.state(to.shard).await?.months {
             let days: Vec<Day> = entry.days(month).collect();
             for (day, stored) in days.iter().zip(self.summaries(to.shard, &days).await?) {
-                if let Some(stored) = stored {
-                    self.retime_table(to, *day, &stored, retention).await?;
-                    let keys = day_keys(*day, &stored, retention).map(|(key, life)| (key, stored.base + life));
-                    self.retime_step(to, Call::default(), None, keys).await?;
-                }
+                let Some(stored) = stored else { continue };
+                self.retime_table(to, *day, &stored, stored.base + retention.table).await?;
+                self.retime_breakdowns(to, *day, stored.base + retention.breakdown).await?;
+                let keys = day_keys(*day, &stored, retention).map(|(key, life)| (key, stored.base + life));
+                self.retime_step(to, None, keys.collect()).await?;
             }
-            let sketch = (Key::MonthSketch(month), entry.base + retention.summary);
-            self.retime_step(to, Call::default(), None, std::iter::once(sketch)).await?;
+            let mut keys = self.tally_keys(to.shard, Term::Month(month)).await?;
+            // Last, since the tables are trusted for as long as it exists.
+            keys.push(Key::MonthSketch(month));
+            for keys in keys.chunks(KEYS_PER_CALL) {
+                self.retime_step(to, None, keys.iter().map(|key| (*key, entry.base + retention.summary)).collect())
+                    .await?;
+            }
         }
         Ok(())
     }
 
-    async fn retime_table(
-        &self,
-        to: &Destination<'_>,
-        day: Day,
-        stored: &StoredDay,
-        retention: Retention,
-    ) -> Result<()> {
+    async fn retime_table(&self, to: &Destination<'_>, day: Day, stored: &StoredDay, deadline: i64) -> Result<()> {
         let (mut layout, mut cursor) = (stored.table, Some(Cursor::default()));
         while let Some(at) = cursor {
             let (buckets, after) = layout.buckets_from(at, KEYS_PER_CALL);
-            let mut call = Call::default();
-            let mut bucket = |number: u64| json!({ "key": call.key(to.shard.key(Key::Bucket(Table::Day(day), number))), "number": number });
-            let table = json!({
-                "buckets": buckets.into_iter().map(&mut bucket).collect::<Vec<_>>(),
-                "summary": call.key(to.shard.key(Key::Summary(day))),
-                "next": layout,
-                "deadline": stored.base + retention.table,
-                "last": after.is_none(),
-            });
-            match self.retime_step(to, call, Some(table), std::iter::empty()).await? {
+            let group = Group { day, field: "table_until", deadline, next: Some(layout), last: after.is_none() };
+            let keys = buckets.into_iter().map(|number| (Key::Bucket(Table::Day(day), number), deadline));
+            match self.retime_step(to, Some(group), keys.collect()).await? {
                 Some(current) if current != layout => layout = current,
                 _ => cursor = after,
             }
@@ -57,14 +64,28 @@ impl Store {
         Ok(())
     }
 
+    async fn retime_breakdowns(&self, to: &Destination<'_>, day: Day, deadline: i64) -> Result<()> {
+        let keys = self.tally_keys(to.shard, Term::Day(day)).await?;
+        let steps = keys.len().div_ceil(KEYS_PER_CALL).max(1);
+        for step in 0..steps {
+            let group = Group { day, field: "breakdowns_until", deadline, next: None, last: step + 1 == steps };
+            let keys = keys.iter().skip(step * KEYS_PER_CALL).take(KEYS_PER_CALL).map(|key| (*key, deadline)).collect();
+            self.retime_step(to, Some(group), keys).await?;
+        }
+        Ok(())
+    }
+
     async fn retime_step(
         &self,
         to: &Destination<'_>,
-        mut call: Call,
-        table: Option<Value>,
-        keys: impl Iterator<Item = (Key, i64)>,
+        group: Option<Group>,
+        keys: Vec<(Key, i64)>,
     ) -> Result<Option<Layout>> {
-        let keys = keys.map(|(key, deadline)| json!({ "key": call.key(to.shard.key(key)), "deadline": deadline }));
+        let mut call = Call::default();
+        let keys = keys.into_iter().map(|(key, deadline)| {
+            let number = if let Key::Bucket(_, number) = key { number } else { 0 };
+            json!({ "key": call.key(to.shard.key(key)), "deadline": deadline, "number": number })
+        });
         let mut plan = json!({
             "keys": keys.collect::<Vec<_>>(),
             "state": call.key(to.shard.key(Key::State)),
@@ -72,8 +93,9 @@ impl Store {
             "now": to.now,
             "spread": to.shard.spread,
         });
-        if let Some(table) = table {
-            plan["table"] = table;
+        if let Some(group) = group {
+            plan["group"] = json!(group);
+            plan["group"]["summary"] = call.key(to.shard.key(Key::Summary(group.day))).into();
         }
         self.connections.invoke::<Progress>(&call.finish(&RETIME, &plan)).await?.layout()
     }

@@ -22,6 +22,8 @@ macro_rules! scripts {
 
 scripts! {
     CONFIGURE = "configure",
+    CUT_JOURNAL = "cut_journal",
+    FEED_SKETCHES = "feed_sketches",
     GATE = "gate",
     INITIALIZE = "initialize",
     LEASE = "lease",
@@ -29,6 +31,8 @@ scripts! {
     PROBE = "probe",
     RETIME = "retime",
     RIGHTS = "rights",
+    SAVE_TALLY = "save_tally",
+    SET_START = "set_start",
     SPLIT = "split",
     SWAP = "swap",
     SWEEP = "sweep",
@@ -43,8 +47,8 @@ macro_rules! libraries {
 }
 
 libraries![
-    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "late", "receipt", "save", "sketches",
-    "state", "summary", "weeks",
+    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "receipt", "save",
+    "sketches", "state", "summary", "weeks",
 ];
 
 pub(super) struct Script {
@@ -89,28 +93,53 @@ pub(super) struct Args {
 /// The keys and arguments of a call that is being planned.
 #[derive(Default)]
 pub(super) struct Call {
-    key_bytes: Vec<u8>,
-    key_ends: Vec<usize>,
-    args: Vec<[u8; 8]>,
+    keys: Words,
+    args: Words,
+}
+
+/// Many short byte strings in one allocation.
+#[derive(Default)]
+struct Words {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Words {
+    /// Ends a word, and returns how many there are.
+    fn end(&mut self) -> usize {
+        self.ends.push(self.bytes.len());
+        self.ends.len()
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[u8]> {
+        self.ends.iter().scan(0, |start, end| Some(&self.bytes[std::mem::replace(start, *end)..*end]))
+    }
 }
 
 impl Call {
     /// Declares a key, and returns its position in `KEYS`.
     pub fn key(&mut self, name: impl Display) -> usize {
-        write!(self.key_bytes, "{name}").expect("a Vec takes any write");
-        self.key_ends.push(self.key_bytes.len());
-        self.key_ends.len()
+        write!(self.keys.bytes, "{name}").expect("a Vec takes any write");
+        self.keys.end()
     }
 
     /// The position that the next key will have.
     pub fn next_key(&self) -> usize {
-        self.key_ends.len() + 1
+        self.keys.ends.len() + 1
+    }
+
+    /// Adds an argument, and returns its position in `ARGV`, where the plan comes first.
+    pub fn bytes(&mut self, value: &[u8]) -> usize {
+        self.args.bytes.extend_from_slice(value);
+        self.args.end() + 1
     }
 
     pub fn args(&mut self, values: impl IntoIterator<Item = u64>) -> Args {
-        let before = self.args.len();
-        self.args.extend(values.into_iter().map(u64::to_be_bytes));
-        Args { arg: before + 2, count: self.args.len() - before }
+        let arg = self.args.ends.len() + 2;
+        Args {
+            arg,
+            count: values.into_iter().map(|value| self.bytes(&value.to_be_bytes())).fold(0, |count, _| count + 1),
+        }
     }
 
     /// A plan leaves out what is absent: to Lua, JSON's `null` is a value.
@@ -128,7 +157,7 @@ pub(super) struct Invocation {
 impl Invocation {
     /// The first key, whose slot is that of all.
     pub fn key(&self) -> &str {
-        std::str::from_utf8(&self.call.key_bytes[..self.call.key_ends[0]]).expect("keys are text")
+        std::str::from_utf8(self.call.keys.each().next().expect("a script has a key")).expect("keys are text")
     }
 
     pub fn by_hash(&self) -> Cmd {
@@ -140,18 +169,12 @@ impl Invocation {
     }
 
     fn command(&self, name: &str, script: &str) -> Cmd {
-        let Call { key_bytes, key_ends, args } = &self.call;
-        let bytes = 16 + script.len() + key_bytes.len() + self.plan.len() + 8 * args.len();
-        let mut command = Cmd::with_capacity(4 + key_ends.len() + args.len(), bytes);
-        command.arg(name).arg(script).arg(key_ends.len());
-        let mut start = 0;
-        for &end in key_ends {
-            command.arg(&key_bytes[start..end]);
-            start = end;
-        }
-        command.arg(&self.plan[..]);
-        for arg in args {
-            command.arg(&arg[..]);
+        let Call { keys, args } = &self.call;
+        let bytes = 16 + script.len() + keys.bytes.len() + self.plan.len() + args.bytes.len();
+        let mut command = Cmd::with_capacity(4 + keys.ends.len() + args.ends.len(), bytes);
+        command.arg(name).arg(script).arg(keys.ends.len());
+        for word in keys.each().chain([&self.plan[..]]).chain(args.each()) {
+            command.arg(word);
         }
         command
     }

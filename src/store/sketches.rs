@@ -31,7 +31,8 @@ impl Store {
         Ok(estimates)
     }
 
-    async fn each_sketch(
+    /// Passes each key's value, if it has one, to `take`, in order.
+    pub async fn each_sketch(
         &self,
         shard: &Shard,
         keys: &[Key],

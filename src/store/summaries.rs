@@ -15,6 +15,8 @@ const COUNTERS_PER_FIELD: usize = 16;
 pub struct StoredDay {
     /// When the day's retentions begin.
     pub base: i64,
+    /// Until when its breakdowns have had every visit, and been kept.
+    pub breakdowns_until: i64,
     pub summary: Summary,
     pub(super) table: Layout,
 }
@@ -44,6 +46,7 @@ fn decode(day: Day, fields: impl Iterator<Item = (Value, Value)>) -> Option<Stor
         let (Value::BulkString(name), Value::BulkString(value)) = field else { return None };
         match &name[..] {
             b"base" => stored.base = number(&value)?,
+            b"breakdowns_until" => stored.breakdowns_until = number(&value)?,
             b"visitors" => summary.visitors = number(&value)?,
             b"new" => summary.new = number(&value)?,
             b"unsure" => summary.unsure = number(&value)?,

@@ -21,6 +21,8 @@ pub struct Write {
     pub ids: Vec<(EventId, Option<usize>)>,
     pub views_by_hour: [u32; Span::MAX_HOURS],
     pub sketches: Vec<SketchAdds>,
+    /// The journal's entry for those that have labels.
+    pub journal: Option<Vec<u8>>,
 }
 
 /// Visitors for the sketches of one hour, and of one Unix minute if that is recent.
@@ -91,8 +93,8 @@ impl Outlook {
 
 #[derive(Debug)]
 pub enum Written {
-    /// A verdict for each of the write's visitors.
-    Stored(Vec<Verdict>),
+    /// A verdict for each of the write's visitors, and the journal's length if the write added to it.
+    Stored { verdicts: Vec<Verdict>, journal_bytes: usize },
     /// Nothing was stored, because some event IDs are known: a verdict for each of the write's that is.
     Known(Vec<Option<Verdict>>),
     /// Nothing was stored, because Redis has lost the call that this one follows.
@@ -117,6 +119,7 @@ struct Plan<'a> {
     table_life: i64,
     hour_life: i64,
     summary_life: i64,
+    breakdown_life: i64,
     spread: u32,
     day: i32,
     /// When the day ends.
@@ -138,6 +141,9 @@ struct Plan<'a> {
     views: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     sketches: Option<SketchPlan>,
+    /// Its key, and the argument to append.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    journal: Option<[usize; 2]>,
 }
 
 #[derive(Serialize)]
@@ -186,7 +192,7 @@ struct SketchGroup {
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 enum Reply {
-    Stored { verdicts: String, tables: Tables },
+    Stored { verdicts: String, tables: Tables, journal: usize },
     Stale { tables: Tables, ids_day: Option<i32> },
     Known { verdicts: String },
     Later { days: Vec<i32> },
@@ -217,11 +223,11 @@ impl Store {
         loop {
             let ids_day = Day::utc(to.now).max(outlook.ids_day.unwrap_or(Day(0)));
             match self.connections.write(&plan(to, receipt, write, outlook, ids_day)).await? {
-                Reply::Stored { verdicts, tables } => {
+                Reply::Stored { verdicts, tables, journal } => {
                     outlook.note(write.day, ids_day, tables);
                     let verdicts: Vec<Verdict> = verdicts.bytes().filter_map(verdict).collect();
                     return if verdicts.len() == write.visitors.len() {
-                        Ok(Written::Stored(verdicts))
+                        Ok(Written::Stored { verdicts, journal_bytes: journal })
                     } else {
                         Err(StoreError::malformed("a receipt is for another write"))
                     };
@@ -284,6 +290,7 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
         table_life: retention.table,
         hour_life: retention.hour,
         summary_life: retention.summary,
+        breakdown_life: retention.breakdown,
         spread: shard.spread,
         day: day.0,
         ends: site.zone().span(day).ends,
@@ -300,6 +307,7 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
         ids: (!write.ids.is_empty()).then(|| plan_ids(&mut call, shard, write, outlook, ids_day)),
         views: (0..).zip(write.views_by_hour).filter(|(_, views)| *views > 0).flat_map(<[u32; 2]>::from).collect(),
         sketches: (!write.sketches.is_empty()).then(|| plan_sketches(&mut call, shard, write)),
+        journal: write.journal.as_ref().map(|entry| [call.key(shard.key(Key::Journal)), call.bytes(entry)]),
     };
     call.finish(&WRITE, &plan)
 }

@@ -6,7 +6,9 @@
 mod support;
 
 mod beacon;
+mod breakdowns;
 mod commands;
+mod counter;
 mod deploy;
 mod doctor;
 mod events;
@@ -21,3 +23,4 @@ mod start;
 mod storage;
 mod tokens;
 mod topologies;
+mod unions;

@@ -11,9 +11,13 @@ use crate::support::{DAY, eventually, instant};
 /// Stores something of every kind, with tables that have split.
 async fn fill(service: &Service<'_>, visitors: std::ops::Range<u32>) {
     let events = visitors.flat_map(|visitor| {
-        [json!({"visitor": visitor, "id": "one"}), json!({"visitor": visitor, "time": "2015-05-17T10:00:00Z"})]
+        [
+            json!({"visitor": visitor, "id": "one", "url": "/a", "event": "like"}),
+            json!({"visitor": visitor, "time": "2015-05-17T10:00:00Z", "url": "/a"}),
+        ]
     });
     service.events(events.collect::<Value>()).await;
+    service.fold().await;
     settled(service).await;
 }
 
@@ -29,19 +33,20 @@ async fn settled(service: &Service<'_>) {
 
 /// Asserts that each key dies within the hour after the deadline that the docs give its kind.
 #[track_caller]
-fn assert_deadlines(service: &Service<'_>, written: i64, [table, hour, summary]: [i64; 3]) {
+fn assert_deadlines(service: &Service<'_>, written: i64, [table, hour, breakdown, summary]: [i64; 4]) {
     let keys = service.site_keys();
-    assert!(keys.len() > 50, "{keys:?}");
+    assert!(keys.len() > 50 && keys.keys().any(|key| key.contains(":v:2015-05-17")), "{keys:?}");
     for (key, dies) in keys {
         let name = key.split_once("}:").unwrap().1;
         let base = |end: &str| if name.contains("2015") { written } else { instant(end) };
         let day_base = base("2060-01-16T00:00:00Z");
         let deadline = match name.split(':').collect::<Vec<_>>()[..] {
-            ["state" | "months" | "receipts"] | ["h", _] | ["hll", "all"] => None,
+            ["state" | "months" | "receipts" | "journal"] | ["h", _] | ["hll" | "by" | "v", "all", ..] => None,
+            ["by" | "v", day, _] if day.len() == 10 => Some(day_base + breakdown * DAY),
             ["t", ..] => Some(day_base + table * DAY),
             ["hll", "hour", ..] => Some(day_base + hour * DAY),
             ["day", _] | ["hll", "day", _] => Some(day_base + summary * DAY),
-            ["hll", "month", _] => Some(base("2060-02-01T00:00:00Z") + summary * DAY),
+            ["hll", "month", _] | ["by" | "v", ..] => Some(base("2060-02-01T00:00:00Z") + summary * DAY),
             ["hll", "minute", minute] => Some((minute.parse::<i64>().unwrap() + 121) * 60),
             ["id" | "ids", ..] => Some(instant("2060-01-17T00:00:00Z")),
             _ => panic!("{key} is not in the catalogue"),
@@ -59,14 +64,14 @@ async fn every_dated_key_has_its_deadline_and_a_later_write_does_not_move_it() {
     let service = Service::start().await;
     let written = service.now();
     fill(&service, 0..1500).await;
-    assert_deadlines(&service, written, [7, 35, 400]);
+    assert_deadlines(&service, written, [7, 35, 100, 400]);
 
     let before = service.site_keys();
     service.pass(30);
     fill(&service, 1000..1510).await;
     service.pass(5 * 3600);
     fill(&service, 0..4000).await;
-    assert_deadlines(&service, written, [7, 35, 400]);
+    assert_deadlines(&service, written, [7, 35, 100, 400]);
     let after = service.site_keys();
     let kept: Vec<_> = before.iter().filter(|(key, _)| after.contains_key(*key)).collect();
     assert!(kept.len() > 40 && kept.iter().all(|(key, deadline)| after[*key] == **deadline));
@@ -77,10 +82,10 @@ async fn a_changed_retention_moves_the_deadlines_of_what_is_stored_both_ways() {
     let service = Service::start().await;
     let written = service.now();
     fill(&service, 0..1500).await;
-    service.configure(json!({"history_days": 5, "keep_days": 20, "visitor_days": 2})).await;
-    assert_deadlines(&service, written, [2, 20, 20]);
-    service.configure(json!({"keep_days": 900, "visitor_days": 30})).await;
-    assert_deadlines(&service, written, [30, 35, 900]);
+    service.configure(json!({"history_days": 5, "keep_days": 20, "visitor_days": 2, "breakdown_days": 9})).await;
+    assert_deadlines(&service, written, [2, 20, 9, 20]);
+    service.configure(json!({"keep_days": 900, "visitor_days": 30, "breakdown_days": 200})).await;
+    assert_deadlines(&service, written, [30, 35, 200, 900]);
 
     service.pass(25 * DAY);
     let repeat = service.sibling(0).await.visits([7], "2060-01-15").await;

@@ -13,11 +13,11 @@ use crate::support::redis::{Node, Redis, free_port};
 async fn exercise(program: Program) {
     let instance = program.serve().await;
     instance.configure(json!({"timezone": "Asia/Tokyo"})).await;
-    instance.events((0..2000).map(|visitor| json!({"visitor": visitor, "id": 1})).collect::<Value>()).await;
+    instance.events((0..2000).map(|visitor| json!({"visitor": visitor, "id": 1, "url": "/"})).collect::<Value>()).await;
     instance.visits(1990..2010, jiff::Timestamp::now().as_second() - 2 * 86_400).await;
     instance.configure(json!({"history_days": 1, "visitor_days": 3})).await;
     assert_has!(instance.uv("all").await, {"visitors": 2010, "exact": true});
-    for route in ["series?step=hour", "online", "visitors/1"] {
+    for route in ["series?step=hour", "online", "visitors/1", "top?by=page&period=all", "counter?page=/", "sketch"] {
         instance.read(route).await;
     }
     instance.get("/readyz?redis").await.expect(200);

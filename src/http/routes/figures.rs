@@ -1,45 +1,112 @@
-//! The questions that a `read` token may ask.
+//! The questions that a `read` token may ask of one site.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
+use axum::body::Body;
 use axum::extract::State;
-use axum::http::{StatusCode, Uri};
+use axum::http::Uri;
+use axum::response::Response;
+use serde_json::value::RawValue;
 
 use super::AppState;
-use crate::domain::period::{Period, Step};
+use crate::domain::period::Step;
 use crate::domain::quote;
 use crate::domain::site::Site;
 use crate::http::App;
 use crate::http::auth::Caller;
 use crate::http::error::ApiError;
-use crate::http::params::{self, Path};
-use crate::query::{self, Subject};
+use crate::http::format::Format;
+use crate::http::params::{self, Pair, Path};
+use crate::ingest::event::Value;
+use crate::query::selection::{Facet, Selection};
+use crate::query::top::Sort;
+use crate::query::{online, series, top, uv};
 use crate::sites::tokens::Scope;
-use crate::store::StoreError;
 
-type Reply<T> = Result<Json<T>, ApiError>;
+const MAX_ROWS: u32 = 50_000;
 
-pub async fn uv(State(app): AppState, caller: Caller, Path(name): Path<String>, uri: Uri) -> Reply<query::uv::Answer> {
-    let site = caller.site(&app, Scope::Read, &name).await?;
-    let [period] = params::named(&uri, ["period"])?;
-    let period = parse_period(&app, &site, period)?;
-    ask(&app, site, |subject| Box::pin(query::uv::answer(subject, period))).await.map(Json)
+type Reply<T = Response> = Result<T, ApiError>;
+
+pub async fn uv(State(app): AppState, caller: Caller, Path(name): Path<String>, uri: Uri) -> Reply<Json<uv::Answer>> {
+    answer_uv(&app, caller.site(&app, Scope::Read, &name).await?, params::pairs(&uri).collect()).await
 }
 
-pub async fn series(
+/// The same question, for filters that are too long for a URL.
+pub async fn uv_by_json(
     State(app): AppState,
     caller: Caller,
     Path(name): Path<String>,
     uri: Uri,
-) -> Reply<query::series::Answer> {
+    body: Body,
+) -> Reply<Json<uv::Answer>> {
     let site = caller.site(&app, Scope::Read, &name).await?;
-    let [period, step] = params::named(&uri, ["period", "step"])?;
-    let period = parse_period(&app, &site, period)?;
-    let step = step.map_or(Ok(Step::Day), |step| step.parse()).map_err(params::invalid)?;
-    let answer = ask(&app, site, |subject| Box::pin(query::series::answer(subject, period, step))).await?;
-    answer.map(Json).map_err(|cause| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "too_many_points", cause))
+    let members: BTreeMap<String, Box<RawValue>> = app.budgets.private.read_json(body, "a JSON object").await?;
+    let mut pairs: Vec<Pair> = params::pairs(&uri).collect();
+    for (name, value) in members.iter().filter(|(_, value)| value.get() != "null") {
+        let wrong = || params::invalid(format!("{} must be text, or a list of texts that is not empty", quote(name)));
+        let items: Vec<&RawValue> = serde_json::from_str(value.get()).unwrap_or_else(|_| vec![&**value]);
+        items.first().ok_or_else(wrong)?;
+        for item in items {
+            pairs.push((name.into(), Value::from(item).as_label().ok_or_else(wrong)?.to_owned().into()));
+        }
+    }
+    answer_uv(&app, site, pairs).await
+}
+
+async fn answer_uv(app: &App, site: Arc<Site>, pairs: Vec<Pair<'_>>) -> Reply<Json<uv::Answer>> {
+    let ([period], filter) = params::with_filter(pairs.into_iter(), ["period"])?;
+    let (period, filter) = (params::period(period.as_deref(), &site, app.clock.now())?, filter.select(None)?);
+    let _turn = if filter.is_some() { Some(app.breakdown_turn().await?) } else { None };
+    app.ask(site, |subject| Box::pin(uv::answer(subject, period, filter.clone()))).await.map(Json)
+}
+
+pub async fn series(State(app): AppState, caller: Caller, Path(name): Path<String>, uri: Uri) -> Reply {
+    let site = caller.site(&app, Scope::Read, &name).await?;
+    let ([period, step, format], filter) = params::with_filter(params::pairs(&uri), ["period", "step", "format"])?;
+    let (period, filter) = (params::period(period.as_deref(), &site, app.clock.now())?, filter.select(None)?);
+    let (step, format) =
+        (step.map_or(Ok(Step::Day), |step| step.parse()).map_err(params::invalid)?, Format::parse(format)?);
+
+    let _turn = if filter.is_some() { Some(app.breakdown_turn().await?) } else { None };
+    let answer = app.ask(site, |subject| Box::pin(series::answer(subject, period, step, filter.clone()))).await?;
+    let columns = columns(&["from", "to", "visitors", "exact", "new", "views"], filter.as_ref());
+    Ok(format.render(&answer, &answer.points, &columns))
+}
+
+pub async fn top(State(app): AppState, caller: Caller, Path(name): Path<String>, uri: Uri) -> Reply {
+    let site = caller.site(&app, Scope::Read, &name).await?;
+    let ([by, period, sort, limit, offset, format], filter) =
+        params::with_filter(params::pairs(&uri), ["by", "period", "sort", "limit", "offset", "format"])?;
+    let no_facet = || params::invalid(format!("by must be one of: {}", Facet::NAMES.join(", ")));
+    let by = by.as_deref().and_then(Facet::parse).ok_or_else(no_facet)?;
+    let selection = filter.select(Some(&by))?.ok_or_else(no_facet)?;
+    let sort = match (sort.as_deref().unwrap_or("visitors"), selection.breakdown.by_event) {
+        ("visitors", _) => Sort::Visitors,
+        ("views", _) => Sort::Views,
+        ("count", true) => Sort::Count,
+        ("amount", true) => Sort::Amount,
+        (sort, _) => {
+            return Err(params::invalid(format!(
+                "sort {} must be visitors or views; or, with event, count or amount",
+                quote(sort)
+            )));
+        }
+    };
+    let (format, columns) =
+        (Format::parse(format)?, columns(&["value", "visitors", "exact", "views"], Some(&selection)));
+    let question = top::Question {
+        period: params::period(period.as_deref(), &site, app.clock.now())?,
+        limit: params::number("limit", limit, 1..=MAX_ROWS, 100)? as usize,
+        offset: params::number("offset", offset, 0..=1_000_000, 0)? as usize,
+        lists_events: by == Facet::Event,
+        selection,
+        sort,
+    };
+    let _turn = app.breakdown_turn().await?;
+    let answer = app.ask(site, |subject| Box::pin(top::answer(subject, question.clone()))).await?;
+    Ok(format.render(&answer, &answer.rows, &columns))
 }
 
 pub async fn online(
@@ -47,28 +114,18 @@ pub async fn online(
     caller: Caller,
     Path(name): Path<String>,
     uri: Uri,
-) -> Reply<query::online::Answer> {
+) -> Reply<Json<online::Answer>> {
     let site = caller.site(&app, Scope::Read, &name).await?;
     let [minutes] = params::named(&uri, ["minutes"])?;
-    let text = minutes.as_deref().unwrap_or("5");
-    let minutes = text.parse().ok().filter(|minutes| (1..=60).contains(minutes));
-    let minutes = minutes.ok_or_else(|| params::invalid(format!("minutes {} must be from 1 to 60", quote(text))))?;
-    ask(&app, site, |subject| Box::pin(query::online::answer(subject, minutes))).await.map(Json)
+    let minutes = params::number("minutes", minutes, 1..=60, 5)?;
+    app.ask(site, |subject| Box::pin(online::answer(subject, minutes))).await.map(Json)
 }
 
-fn parse_period(app: &App, site: &Site, text: Option<Cow<'_, str>>) -> Result<Period, ApiError> {
-    let period = Period::parse(text.as_deref().unwrap_or("today"), site.zone().day_of(app.clock.now()));
-    period.map_err(|cause| ApiError::malformed("invalid_period", cause))
-}
-
-pub(super) async fn ask<T>(
-    app: &App,
-    site: Arc<Site>,
-    question: impl for<'a> Fn(Subject<'a>) -> futures_util::future::BoxFuture<'a, Result<T, StoreError>> + Sync,
-) -> Result<T, ApiError> {
-    let (_timer, question) = (app.metrics.read_seconds.start_timer(), &question);
-    let answer = |site: Arc<Site>| async move {
-        question(Subject { store: &app.store, site: &site, now: app.clock.now() }).await
+fn columns(first: &[&'static str], selection: Option<&Selection>) -> Vec<&'static str> {
+    let added: &[&str] = match selection {
+        Some(selection) if selection.breakdown.by_event => &["count", "amount", "truncated"],
+        Some(_) => &["truncated"],
+        None => &[],
     };
-    Ok(app.sites.ask(site, answer).await?)
+    [first, added, &["partial"]].concat()
 }

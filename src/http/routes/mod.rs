@@ -1,10 +1,12 @@
 //! A file for each resource.
 
 pub mod beacon;
+pub mod counter;
 pub mod events;
 pub mod figures;
 pub mod service;
 pub mod sites;
+pub mod unions;
 pub mod visitors;
 
 use std::sync::Arc;

@@ -14,15 +14,32 @@ use serde_json::Value;
 use super::AppState;
 use crate::domain::settings::Changes;
 use crate::domain::site::{Description, Site, SiteId};
+use crate::http::App;
 use crate::http::auth::Caller;
 use crate::http::error::ApiError;
+use crate::http::format::Format;
 use crate::http::params::{self, Path};
-use crate::http::{App, body};
 use crate::sites::SiteError;
 use crate::sites::tokens::Scope;
 
 /// Enough for most sites' keys to follow a change before the reply. A large site's follow after it.
 const UPKEEP_PATIENCE: Duration = Duration::from_secs(2);
+
+const COLUMNS: [&str; 13] = [
+    "id",
+    "timezone",
+    "shards",
+    "history_days",
+    "keep_days",
+    "visitor_days",
+    "breakdown_days",
+    "max_values",
+    "keep_ids",
+    "beacon",
+    "origins",
+    "ignore",
+    "public_counter",
+];
 
 #[derive(Serialize)]
 struct List<'a> {
@@ -30,10 +47,11 @@ struct List<'a> {
 }
 
 pub async fn list(State(app): AppState, caller: Caller, uri: Uri) -> Result<Response, ApiError> {
-    params::named(&uri, [])?;
+    let [format] = params::named(&uri, ["format"])?;
     let snapshot = app.sites.snapshot();
     let sites = snapshot.sorted_sites().into_iter().filter(|site| caller.may(Scope::Read, Some(site.id.as_str())));
-    Ok(Json(List { sites: sites.map(Site::describe).collect() }).into_response())
+    let list = List { sites: sites.map(Site::describe).collect() };
+    Ok(Format::parse(format)?.render(&list, &list.sites, &COLUMNS))
 }
 
 pub async fn show(
@@ -87,9 +105,7 @@ pub async fn remove(
 }
 
 async fn read_changes(app: &App, body: Body) -> Result<(Option<SiteId>, Changes), ApiError> {
-    let body = app.budgets.private.read(body).await?;
-    let mut changes: Changes = serde_json::from_str(&body::text(&body.bytes))
-        .map_err(|cause| ApiError::malformed("malformed_json", format!("the body must be a JSON object: {cause}")))?;
+    let mut changes: Changes = app.budgets.private.read_json(body, "a JSON object").await?;
     let id = match changes.remove("id") {
         None | Some(Value::Null) => None,
         Some(Value::String(id)) => Some(id.parse().map_err(SiteError::Invalid)?),

@@ -3,9 +3,9 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::Uri;
+use futures_util::TryFutureExt;
 
 use super::AppState;
-use super::figures::ask;
 use crate::http::auth::Caller;
 use crate::http::error::ApiError;
 use crate::http::params::{self, Path};
@@ -22,7 +22,7 @@ pub async fn show(
     let site = caller.site(&app, Scope::Write, &name).await?;
     params::named(&uri, [])?;
     let visitor = app.identity.visitor(&visitor_name(&id)?);
-    ask(&app, site, |subject| Box::pin(visitors::look_up(subject.store, subject.site, visitor, subject.now)))
+    app.ask(site, |subject| Box::pin(visitors::look_up(subject.store, subject.site, visitor, subject.now).err_into()))
         .await
         .map(Json)
 }

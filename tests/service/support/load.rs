@@ -72,6 +72,11 @@ impl Load {
             }
         }
         let figures = auditor.uv("all").await;
+        for period in ["all", "2d", "62d"] {
+            let pages = auditor.read(&format!("top?by=page&period={period}")).await;
+            let views = pages["rows"].as_array().unwrap().iter().map(|row| row["views"].as_u64().unwrap());
+            assert_eq!(figures["views"], views.sum::<u64>(), "the views of all pages, for {period}");
+        }
         let (beacons, visitors) =
             (self.record.beacons.lock().unwrap().clone(), self.record.event_visitors.lock().unwrap().clone());
         let stored_beacons = are_known(&auditor, beacons.iter().map(|(visitor, _)| visitor)).await;
@@ -96,6 +101,11 @@ impl Load {
     }
 }
 
+/// Long, so that the journal is folded often.
+fn page(number: usize) -> String {
+    format!("/{}/{}", "section".repeat(34), number % 50)
+}
+
 async fn are_known(api: &Api, visitors: impl Iterator<Item = &String>) -> Vec<bool> {
     let (probes, mut known): (Vec<Value>, _) =
         (visitors.map(|name| json!({"visitor": name, "event": "audit"})).collect(), vec![]);
@@ -108,7 +118,9 @@ async fn are_known(api: &Api, visitors: impl Iterator<Item = &String>) -> Vec<bo
 async fn send_beacons(sender: usize, api: Api, record: Arc<Record>) {
     for number in (0..).take_while(|_| !record.stop.load(Ordering::Relaxed)) {
         let visitor = format!("beacon-{sender}-{number}");
-        let reply = api.try_send("POST", "/v1/sites/default/beacon", json!({"visitor": visitor}).to_string()).await;
+        let reply = api
+            .try_send("POST", "/v1/sites/default/beacon", json!({"visitor": visitor, "url": page(number)}).to_string())
+            .await;
         let status = reply.map_or(0, |reply| reply.status);
         assert!(matches!(status, 0 | 202 | 204 | 503), "{status}");
         record.beacons.lock().unwrap().push((visitor, status));
@@ -120,8 +132,10 @@ async fn send_events(sender: usize, apis: [Api; 2], record: Arc<Record>) {
     let mut apis = apis.iter().cycle().skip(sender);
     for number in (0..).take_while(|_| !record.stop.load(Ordering::Relaxed)) {
         let visitors: Vec<String> = (0..20).map(|place| format!("event-{sender}-{number}-{place}")).collect();
-        let batch: Value =
-            visitors.iter().flat_map(|visitor| [1, 2].map(|id| json!({"visitor": visitor, "id": id}))).collect();
+        let batch: Value = visitors
+            .iter()
+            .flat_map(|visitor| [1, 2].map(|id| json!({"visitor": visitor, "id": id, "url": page(number % 7 + id)})))
+            .collect();
         let reply = loop {
             match apis.next().unwrap().try_send("POST", "/v1/sites/default/events", batch.to_string()).await {
                 Ok(reply) if reply.status != 503 => break reply.expect(200),

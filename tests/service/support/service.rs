@@ -90,6 +90,15 @@ impl<'a> Service<'a> {
         self.configure(json!({})).await;
     }
 
+    /// Has the journals folded, which upkeep does after any change of settings.
+    pub async fn fold(&self) {
+        let is_public = self.configure(json!({})).await["public_counter"] == true;
+        self.configure(json!({"public_counter": !is_public})).await;
+        self.configure(json!({"public_counter": is_public})).await;
+        let is_empty = async || self.on_keys::<u32>(":journal", "STRLEN KEY").iter().all(|bytes| *bytes == 8);
+        super::eventually("the journals are empty", is_empty).await;
+    }
+
     /// Each key of the sites, with when it expires.
     pub fn site_keys(&self) -> BTreeMap<String, Option<i64>> {
         let keys = self.redis.keys(&self.prefix).into_iter().filter(|(key, _)| !key.contains("{registry}"));

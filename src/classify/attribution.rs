@@ -1,0 +1,167 @@
+//! Says where a visit came from: its source, channel and campaign.
+
+use url::Url;
+
+use super::page::Address;
+use super::sources::{self, CLICK_IDS, Source};
+use crate::domain::breakdown::cut;
+
+/// An empty part is absent.
+#[derive(Debug, Default, PartialEq)]
+pub struct Attribution {
+    pub source: String,
+    pub channel: &'static str,
+    pub campaign: String,
+}
+
+/// A name whose letter case does not matter.
+pub fn caseless(text: &str) -> String {
+    cut(&cut(text).to_lowercase()).to_owned()
+}
+
+/// The row that a `utm_source`, a host or a URL is counted in.
+pub fn source_name(text: &str) -> String {
+    tagged(text).0
+}
+
+/// `is_own` says whether a referrer's host, with its registrable domain, is the site's although `page` does not say so.
+pub fn attribute(
+    page: Option<&Address>,
+    referrer: &str,
+    is_view: bool,
+    is_own: impl Fn(&str, &str) -> bool,
+) -> Attribution {
+    let referrer = Referrer::parse(referrer);
+    let is_internal = match &referrer {
+        Some(Referrer::Path) => true,
+        Some(Referrer::Web(host)) => {
+            let site = site_of(host);
+            page.and_then(Address::host).is_some_and(|own| site_of(own) == site) || is_own(host, site)
+        }
+        _ => false,
+    };
+    if is_internal {
+        return Attribution::default();
+    }
+
+    let (mut tags, mut click) = ([const { String::new() }; 3], None);
+    for (name, value) in page.into_iter().flat_map(Address::parameters) {
+        match ["utm_source", "utm_medium", "utm_campaign"].iter().position(|tag| name.eq_ignore_ascii_case(tag)) {
+            Some(index) if tags[index].is_empty() => tags[index] = caseless(&value),
+            Some(_) => {}
+            None => click = click.or_else(|| CLICK_IDS.iter().find(|(id, ..)| *id == name)),
+        }
+    }
+    let [tag, medium, campaign] = tags;
+    let (source, known) = match (referrer, click) {
+        _ if !tag.is_empty() => tagged(&tag),
+        (Some(referrer), _) => referrer.source(),
+        (None, Some((_, implied, _))) => tagged(implied),
+        (None, None) => (String::new(), None),
+    };
+    let is_mail = |word: &str| matches!(word, "email" | "e-mail" | "mail" | "newsletter" | "edm");
+    let channel = match (medium.as_str(), known) {
+        _ if click.is_some_and(|(.., is_paid)| *is_paid) || medium.starts_with("paid") => "paid",
+        ("cpc" | "ppc" | "cpm" | "cpv" | "cpa" | "sem" | "display" | "banner" | "ad" | "ads" | "retargeting", _) => {
+            "paid"
+        }
+        _ if is_mail(&medium) || is_mail(&tag) => "email",
+        ("social" | "social-media" | "social_media" | "sns", _) => "social",
+        (_, Some(known)) => known.channel,
+        ("organic", None) => "search",
+        _ if !source.is_empty() => "referral",
+        _ if is_view && page.is_some() => "direct",
+        _ => "",
+    };
+    Attribution { source, channel, campaign }
+}
+
+/// The registrable domain; or the host itself, for an address or a name without one.
+pub fn site_of(host: &str) -> &str {
+    let host = host.trim_end_matches('.');
+    let is_address = host.ends_with(|last: char| last.is_ascii_digit() || last == ']');
+    psl::domain_str(host).filter(|_| !is_address).unwrap_or(host)
+}
+
+enum Referrer {
+    Web(String),
+    App(String),
+    /// A page of the site itself.
+    Path,
+}
+
+impl Referrer {
+    fn parse(text: &str) -> Option<Self> {
+        if text.starts_with('/') && !text.starts_with("//") {
+            return Some(Self::Path);
+        }
+        let url = match text.contains("://") {
+            true => Url::parse(text).ok()?,
+            false if text.contains('.') => Url::parse(&format!("http://{}", text.trim_start_matches('/'))).ok()?,
+            // Such as the dash that logs write for none.
+            false => return None,
+        };
+        let host = url.host_str()?.trim_end_matches('.').to_lowercase();
+        Some(if url.scheme().starts_with("http") { Self::Web(host) } else { Self::App(host) })
+    }
+
+    fn source(&self) -> (String, Option<&'static Source>) {
+        let (name, known) = match self {
+            Self::Web(host) => (site_of(host), sources::hosting(host, site_of(host))),
+            Self::App(package) => (package.as_str(), sources::named(package)),
+            Self::Path => ("", None),
+        };
+        (cut(known.map_or(name, |known| known.name)).to_owned(), known)
+    }
+}
+
+/// A tag that names a site joins the visits that the site refers.
+fn tagged(text: &str) -> (String, Option<&'static Source>) {
+    let tag = caseless(text);
+    let is_site =
+        || tag.contains("://") || psl::domain(tag.as_bytes()).is_some_and(|domain| domain.suffix().is_known());
+    match sources::named(&tag) {
+        Some(known) => (known.name.to_owned(), Some(known)),
+        None => Referrer::parse(&tag)
+            .filter(|_| is_site() && !tag.contains('@'))
+            .map_or((tag.clone(), None), |site| site.source()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_is_put_down_to_its_source_and_channel() {
+        for (query, referrer, source, channel) in [
+            ("", "", "", "direct"),
+            ("", "-", "", "direct"),
+            ("", "https://blog.shop.co.uk/a", "", ""),
+            ("?utm_source=old", "/cart", "", ""),
+            ("", "https://other.co.uk/", "other.co.uk", "referral"),
+            ("", "https://www.google.com.hk/", "Google", "search"),
+            ("", "https://google.github.io/", "google.github.io", "referral"),
+            ("", "https://mail.google.com/", "Gmail", "email"),
+            ("", "https://m.baidu.com/s?wd=x", "Baidu", "search"),
+            ("", "https://mp.weixin.qq.com/", "WeChat", "social"),
+            ("", "link.zhihu.com", "Zhihu", "social"),
+            ("", "http://192.0.2.1:8080/", "192.0.2.1", "referral"),
+            ("", "android-app://com.google.android.googlequicksearchbox/", "Google", "search"),
+            ("", "android-app://org.example.app", "org.example.app", "referral"),
+            ("?utm_source=chatgpt.com", "", "ChatGPT", "ai"),
+            ("?UTM_SOURCE=Weekly+Digest&utm_medium=Email", "https://t.co/", "weekly digest", "email"),
+            ("?utm_source=www.Other.com", "", "other.com", "referral"),
+            ("?utm_source=google&utm_medium=cpc", "", "Google", "paid"),
+            ("?gclid=1", "https://www.google.com/", "Google", "paid"),
+            ("?bd_vid=1", "", "Baidu", "paid"),
+            ("?fbclid=1", "", "Facebook", "social"),
+            ("#/cart?utm_source=mail", "", "mail", "email"),
+        ] {
+            let page = Address::parse(&format!("https://www.shop.co.uk/{query}"));
+            let found = attribute(Some(&page), referrer, true, |_, _| false);
+            assert_eq!((found.source.as_str(), found.channel), (source, channel), "{query} from {referrer}");
+        }
+        assert_eq!(attribute(Some(&Address::parse("/")), "", false, |_, _| false), Attribution::default());
+    }
+}

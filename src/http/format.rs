@@ -1,0 +1,78 @@
+//! A list as JSON or as CSV.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::error::ApiError;
+use super::params;
+use crate::domain::quote;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    Csv,
+}
+
+impl Format {
+    pub fn parse(text: Option<Cow<'_, str>>) -> Result<Self, ApiError> {
+        match text.as_deref().map(str::to_ascii_lowercase).as_deref() {
+            None | Some("json") => Ok(Self::Json),
+            Some("csv") => Ok(Self::Csv),
+            Some(other) => Err(params::invalid(format!("format {} must be json or csv", quote(other)))),
+        }
+    }
+
+    /// A column that a row lacks is taken from the reply around it, so that a spreadsheet learns of `truncated` too.
+    pub fn render(self, reply: &impl Serialize, rows: &[impl Serialize], columns: &[&str]) -> Response {
+        if self == Self::Json {
+            return Json(reply).into_response();
+        }
+        let (shared, mut csv) = (members(reply), csv::Writer::from_writer(Vec::new()));
+        let written = csv.write_record(columns).and_then(|()| {
+            rows.iter().map(members).try_for_each(|row| {
+                let value = |column: &&str| row.get(*column).or_else(|| shared.get(*column));
+                csv.write_record(
+                    columns.iter().map(|column| value(column).map(|value| cell(value.get())).unwrap_or_default()),
+                )
+            })
+        });
+        let bytes = written.ok().and_then(|()| csv.into_inner().ok()).expect("a Vec takes any write");
+        ([(CONTENT_TYPE, "text/csv; charset=utf-8")], bytes).into_response()
+    }
+}
+
+/// Through JSON's text, where a number keeps every digit.
+fn members(object: &impl Serialize) -> HashMap<String, Box<RawValue>> {
+    serde_json::to_string(object).and_then(|json| serde_json::from_str(&json)).expect("a reply is an object")
+}
+
+fn cell(json: &str) -> String {
+    let text = match json.as_bytes()[0] {
+        b'n' => return String::new(),
+        b'"' => serde_json::from_str(json),
+        b'[' => serde_json::from_str::<Vec<String>>(json).map(|items| items.join(" ")),
+        _ => return json.to_owned(),
+    };
+    let text: String = text.expect("a cell is text or a list of texts");
+    // A spreadsheet would run these as formulas.
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_never_a_formula_and_numbers_stay_numbers() {
+        for start in ["=", "+", "-", "@", "\t", "\r"] {
+            assert_eq!(cell(&serde_json::json!(format!("{start}1")).to_string()), format!("'{start}1"));
+        }
+        assert_eq!(cell("-0.5"), "-0.5");
+    }
+}

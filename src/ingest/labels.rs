@@ -1,0 +1,73 @@
+//! Reads what an event is broken down by, and normalises it.
+
+use super::Rejection;
+use super::event::{Event, Field, Value, members};
+use crate::classify::attribution::{attribute, caseless, site_of};
+use crate::classify::page::Address;
+use crate::domain::amount::Amount;
+use crate::domain::breakdown::{Labels, cut};
+use crate::domain::network::host_of;
+use crate::domain::quote;
+use crate::domain::settings::Settings;
+
+const MAX_PROPS: usize = 10;
+
+/// `None` for an event without any. `origin` is that of the page which sent a beacon.
+pub fn read(event: &Event<'_>, settings: &Settings, origin: Option<&str>) -> Result<Option<Box<Labels>>, Rejection> {
+    if !event.has_any(&Field::LABELS) {
+        return Ok(None);
+    }
+    let plain = |field| Ok::<_, Rejection>(cut(&event.text(field)?.unwrap_or_default()).to_owned());
+    let (name, address) = (plain(Field::Event)?, event.text(Field::Url)?.map(|url| Address::parse(&url)));
+    let has_host = address.as_ref().is_some_and(|address| address.host().is_some());
+    let is_own = |host: &str, site: &str| {
+        settings.origins.iter().any(|pattern| pattern.names(host))
+            || !has_host && origin.and_then(host_of).is_some_and(|own| site_of(&own) == site)
+    };
+    let found = attribute(address.as_ref(), &event.text(Field::Referrer)?.unwrap_or_default(), name.is_empty(), is_own);
+    let labels = Labels {
+        page: address.map(|address| address.page()).unwrap_or_default(),
+        source: found.source,
+        channel: event.text(Field::Channel)?.map_or_else(|| found.channel.to_owned(), |own| caseless(&own)),
+        campaign: found.campaign,
+        group: plain(Field::Group)?,
+        props: props(event)?,
+        amount: amount(event, &name)?,
+        event: name,
+    };
+    Ok((labels.size() > 0).then(|| Box::new(labels)))
+}
+
+fn amount(event: &Event<'_>, name: &str) -> Result<Amount, Rejection> {
+    match event.get(Field::Amount) {
+        Value::Null => Ok(Amount::default()),
+        Value::Number(_) if name.is_empty() => {
+            Err(Rejection::field("amount", "sent with the event that it is summed for"))
+        }
+        Value::Number(digits) => {
+            Amount::parse(digits).ok_or_else(|| Rejection::field("amount", "between -1e18 and 1e18"))
+        }
+        _ => Err(Rejection::field("amount", "a number")),
+    }
+}
+
+fn props(event: &Event<'_>) -> Result<Vec<(String, String)>, Rejection> {
+    let given = match event.get(Field::Props) {
+        Value::Null => return Ok(Vec::new()),
+        Value::Nested(json) => members(json, MAX_PROPS),
+        _ => None,
+    };
+    let mut props: Vec<(String, String)> = Vec::new();
+    for (name, value) in
+        given.ok_or_else(|| Rejection::field("props", &format!("an object of up to {MAX_PROPS} names")))?
+    {
+        let wrong = || Rejection::field(&format!("props {}", quote(&name)), "text, a number or a boolean");
+        let (name, value) = (cut(&name), cut(value.as_label().ok_or_else(wrong)?));
+        // As JSON parsers do, the last of a name stands.
+        props.retain(|(earlier, _)| earlier != name);
+        if !name.is_empty() && !value.is_empty() {
+            props.push((name.to_owned(), value.to_owned()));
+        }
+    }
+    Ok(props)
+}

@@ -1,0 +1,54 @@
+use serde_json::json;
+
+use crate::assert_has;
+use crate::support::DAY;
+use crate::support::service::Service;
+
+#[tokio::test]
+async fn the_counter_is_closed_until_the_site_opens_it_and_is_cached_briefly() {
+    let service = Service::start().await;
+    let anybody = service.header("authorization", "");
+    service
+        .events(json!([{"visitor": 1, "url": "/a"}, {"visitor": 1, "url": "/a/"}, {"visitor": 2, "url": "/b"}]))
+        .await;
+    for route in ["counter", "badge.svg"] {
+        anybody.get(&format!("/v1/sites/default/{route}")).await.expect(401);
+    }
+    assert_eq!(service.get("/v1/sites/default/counter").await.header("cache-control"), Some("no-store"));
+
+    service.configure(json!({"public_counter": true})).await;
+    let reply = anybody.get("/v1/sites/default/counter?page=https://shop.example/a").await;
+    assert_eq!(reply.header("access-control-allow-origin"), Some("*"));
+    assert_eq!(reply.json, json!({"visitors": 1, "views": 2, "exact": false}));
+    assert_has!(anybody.read("counter?period=today").await, {"visitors": 2, "views": 3, "exact": true});
+
+    service.beacon(json!({"url": "/a"})).await.expect(204);
+    assert_has!(anybody.read("counter?page=/a").await, {"views": 2});
+    service.pass(2);
+    assert_has!(anybody.read("counter?page=/a").await, {"views": 3});
+    let badge = anybody.get("/v1/sites/default/badge.svg?page=/%3Cscript%3E").await.text;
+    assert!(badge.contains(">0 visitors<") && !badge.contains("script"), "{badge}");
+}
+
+#[tokio::test]
+async fn starting_figures_show_only_in_the_counter_which_never_shrinks() {
+    let service = Service::start().await;
+    service.events((0..3000).map(|visitor| json!({"visitor": visitor, "url": "/a"})).collect::<Vec<_>>()).await;
+    let put = async |query: &str, start: serde_json::Value| {
+        service.send("PUT", &format!("/v1/sites/default/counter{query}"), start.to_string()).await
+    };
+    put("", json!({"visitors": 1_000_000, "views": 2_000_000})).await.expect(200);
+    put("?page=/a/", json!({"views": 500})).await.expect(200);
+    put("", json!({"uv": 1})).await.refused(400, "malformed_json", "uv");
+    assert_has!(service.uv("all").await, {"views": 3000});
+    assert!(service.get("/v1/sites/default/badge.svg").await.text.contains(">2,003,000 views<"));
+
+    let before = (service.read("counter").await, service.read("counter?page=/a").await);
+    assert_has!(before.1, {"views": 3500});
+    service.pass(DAY);
+    service.upkeep().await;
+    service.pass(500 * DAY);
+    let after = (service.read("counter").await, service.read("counter?page=/a").await);
+    assert_eq!((after.0, &after.1["views"]), (before.0, &before.1["views"]));
+    assert!(after.1["visitors"].as_u64() >= before.1["visitors"].as_u64(), "{} after {}", after.1, before.1);
+}
