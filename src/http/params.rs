@@ -15,6 +15,7 @@ use crate::domain::quote;
 use crate::domain::site::Site;
 use crate::query::selection::{Facet, Filter};
 
+type Values<'a, const N: usize> = [Option<Cow<'a, str>>; N];
 pub type Pair<'a> = (Cow<'a, str>, Cow<'a, str>);
 
 /// axum's extractor, with this API's errors.
@@ -35,7 +36,7 @@ pub fn pairs(uri: &Uri) -> impl Iterator<Item = Pair<'_>> {
 }
 
 /// The value of each of a route's parameters.
-pub fn named<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N], ApiError> {
+pub fn named<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<Values<'a, N>, ApiError> {
     sort(pairs(uri), names, &[], |_, _| false)
 }
 
@@ -43,7 +44,7 @@ pub fn named<'a, const N: usize>(uri: &'a Uri, names: [&str; N]) -> Result<[Opti
 pub fn with_filter<'a, const N: usize>(
     pairs: impl Iterator<Item = Pair<'a>>,
     names: [&str; N],
-) -> Result<([Option<Cow<'a, str>>; N], Filter), ApiError> {
+) -> Result<(Values<'a, N>, Filter), ApiError> {
     let mut filter = Filter::default();
     let values = sort(pairs, names, &Facet::NAMES, |name, value| {
         Facet::parse(name).map(|facet| filter.add(facet, value)).is_some()
@@ -58,7 +59,7 @@ fn sort<'a, const N: usize>(
     names: [&str; N],
     others: &[&str],
     mut take: impl FnMut(&str, &str) -> bool,
-) -> Result<[Option<Cow<'a, str>>; N], ApiError> {
+) -> Result<Values<'a, N>, ApiError> {
     let mut values = [const { None }; N];
     for (name, value) in pairs {
         match names.iter().position(|known| *known == name) {

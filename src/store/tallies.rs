@@ -1,5 +1,8 @@
 //! Breakdown tables, their values' sketches, and the journal that feeds them.
+//!
+//! A table is a hash: `through`, `losses`, and its rows as LZ4 blocks, in the field `rows` or in one for each part.
 
+use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,7 +16,7 @@ use crate::domain::tally::{Losses, PARTS, Row, Tally, part_of};
 use crate::domain::visit::Mark;
 
 /// A table of up to this size is stored in one field, since each field costs about a hundred bytes.
-const SMALL_TABLE: usize = 16 * 1024;
+const SMALL_TABLE: usize = 32 * 1024;
 /// Marks for one call. Adding one to a sparse sketch takes up to three microseconds.
 const MARKS_PER_CALL: usize = 1000;
 /// What a sketch costs a call, in marks.
@@ -89,7 +92,11 @@ impl Store {
                 fields.next().flatten().map_or(Some(0), |digits| String::from_utf8(digits).ok()?.parse::<u128>().ok());
             digits.ok_or_else(|| StoreError::malformed(format!("{key} cannot be read")))
         };
-        Ok(StoredTally { through: number()? as u64, losses: Losses(number()?), parts: fields.flatten().collect() })
+        Ok(StoredTally {
+            through: number()? as u64,
+            losses: Losses(number()?),
+            parts: fields.flatten().map(|part| expand(&part)).collect::<Result<_>>()?,
+        })
     }
 
     /// The keys of a term's tables, each after those of its values' sketches.
@@ -142,6 +149,10 @@ impl Store {
             step => Ok(step),
         }
     }
+}
+
+fn expand(part: &[u8]) -> Result<Vec<u8>> {
+    decompress_size_prepended(part).map_err(StoreError::malformed)
 }
 
 /// The sections that `lib/journal.lua` checks.
@@ -198,9 +209,11 @@ impl Revision<'_> {
         let head = [("through", self.journal.end.to_string()), ("losses", losses.0.to_string())];
         let mut fields = Vec::from(head.map(|(name, value)| (name.to_owned(), value.into_bytes())));
         if bytes <= SMALL_TABLE {
-            fields.push(("rows".to_owned(), parts.concat()));
+            fields.push(("rows".to_owned(), compress_prepend_size(&parts.concat())));
         } else {
-            fields.extend(parts.into_iter().enumerate().map(|(number, part)| (number.to_string(), part)));
+            fields.extend(
+                parts.into_iter().enumerate().map(|(number, part)| (number.to_string(), compress_prepend_size(&part))),
+            );
         }
         for (name, value) in fields {
             call.bytes(name.as_bytes());
