@@ -236,6 +236,46 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "422": { $ref: "#/components/responses/Unanswerable" }
         "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/retention:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getRetention
+      summary: How many of each step's newcomers came back in each later step
+      description: Needs scope `read`. Steps that have not begun are absent, and so are cohorts that history no longer covers.
+      parameters:
+        - { $ref: "#/components/parameters/period" }
+        - { name: step, in: query, schema: { enum: [day, week, month], default: day } }
+        - { $ref: "#/components/parameters/format" }
+      responses:
+        "200":
+          description: The cohorts, in order.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cohorts, exact, partial]
+                additionalProperties: false
+                properties:
+                  cohorts:
+                    type: array
+                    items:
+                      type: object
+                      required: [from, to, size, active]
+                      additionalProperties: false
+                      properties:
+                        from: { $ref: "#/components/schemas/Date" }
+                        to: { $ref: "#/components/schemas/Date" }
+                        size: { $ref: "#/components/schemas/Count" }
+                        active: { type: array, items: { $ref: "#/components/schemas/Count" }, description: From `size` on. }
+                  exact: { const: true }
+                  partial: { type: boolean, description: The earliest cohorts are left out. }
+            text/csv: {}
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/sites/{site}/sketch:
     parameters: [{ $ref: "#/components/parameters/site" }]
     get:
@@ -741,7 +781,7 @@ components:
         visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7 }
         breakdown_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
         max_values: { type: integer, minimum: 1, maximum: 50000, default: 10000 }
-        keep_ids: { type: boolean, default: false }
+        keep_ids: { const: false, description: Reserved for lists of visitors. }
         beacon: { type: boolean, default: true }
         origins: { type: array, maxItems: 1000, items: { type: string }, description: Empty takes any. }
         ignore: { type: array, maxItems: 1000, items: { type: string } }

@@ -7,6 +7,9 @@ use serde_json::json;
 use crate::rig::{Bench, now};
 use crate::support::DAY;
 
+/// An event's members, made from a name.
+type Members = fn(&str) -> String;
+
 const REFERRERS: [&str; 5] =
     ["", "https://www.google.com/", "https://t.co/", "https://m.baidu.com/", "https://example.com/"];
 
@@ -66,11 +69,11 @@ pub async fn year() {
 
 pub async fn junk() {
     let long = "x".repeat(300);
-    let kinds: [(&str, &dyn Fn(&str) -> String); 4] = [
-        ("by=page", &|name| format!(r#","url":"/{name}""#)),
-        ("by=event", &|name| format!(r#","event":"{name}","url":"/""#)),
-        ("by=props.popular", &|name| format!(r#","props":{{"{name}":"popular"}}"#)),
-        ("by=props.a", &|name| format!(r#","props":{{"a":"{name}"}}"#)),
+    let kinds: [(&str, Members); 4] = [
+        ("by=page", |name| format!(r#","url":"/{name}""#)),
+        ("by=event", |name| format!(r#","event":"{name}","url":"/""#)),
+        ("by=props.popular", |name| format!(r#","props":{{"{name}":"popular"}}"#)),
+        ("by=props.a", |name| format!(r#","props":{{"a":"{name}"}}"#)),
     ];
     for ((list, members), padding) in kinds.iter().flat_map(|kind| [(kind, ""), (kind, &long[..80]), (kind, &long)]) {
         let bench = Bench::start(100).await;

@@ -84,12 +84,16 @@ impl Bench {
     pub async fn time(&self, route: &str) -> f64 {
         let mut times = Vec::new();
         for _ in 0..21 {
-            let began = Instant::now();
-            self.send(reqwest::Method::GET, route, String::new()).await;
-            times.push(began.elapsed());
+            times.push(self.time_once(route).await);
         }
-        times.sort();
-        times[times.len() / 2].as_secs_f64() * 1000.0
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    }
+
+    pub async fn time_once(&self, route: &str) -> f64 {
+        let began = Instant::now();
+        self.send(reqwest::Method::GET, route, String::new()).await;
+        began.elapsed().as_secs_f64() * 1000.0
     }
 }
 

@@ -43,5 +43,6 @@ async fn reads(days: i64, visits_a_day: u64) {
     for route in ["uv", "uv?period=31d", "uv?period=100d", "series?period=31d", "online"] {
         print!("  {route} {:.1} ms", bench.time(route).await);
     }
+    print!("  retention {:.0} ms", bench.time_once("retention?period=28d&step=week").await);
     println!("  longest call {:.1} ms", bench.longest_call());
 }

@@ -57,7 +57,7 @@ struct Flags {
     /// Values kept for each dimension and day or month [default: 10000]
     #[arg(long, value_name = "N")]
     max_values: Option<u32>,
-    /// Store IDs, encrypted, so that visitors can be listed [default: false]
+    /// Reserved for lists of visitors; must be false
     #[arg(long, num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new(), value_name = "BOOL")]
     keep_ids: Option<bool>,
     /// Take beacons from browsers [default: true]

@@ -1,6 +1,7 @@
 //! What visits are broken down by: an event's labels, the dimensions, and the tables that count them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -139,11 +140,28 @@ impl fmt::Display for Term {
 }
 
 /// Names a row. A part that its table does not go by is empty.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Eq, Serialize, Deserialize)]
 pub struct RowName<'a> {
     pub event: &'a str,
     pub prop: &'a str,
     pub value: &'a str,
+}
+
+/// Most parts of a name are empty, and `memcmp` on an empty string's dangling pointer can take a hundred nanoseconds.
+pub fn same(one: &str, other: &str) -> bool {
+    one.len() == other.len() && (one.is_empty() || std::hint::black_box(one) == other)
+}
+
+impl PartialEq for RowName<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        same(self.value, other.value) && same(self.event, other.event) && same(self.prop, other.prop)
+    }
+}
+
+impl Hash for RowName<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        [self.event, self.prop, self.value].iter().filter(|part| !part.is_empty()).for_each(|part| part.hash(hasher));
+    }
 }
 
 impl<'a> RowName<'a> {

@@ -4,6 +4,7 @@ pub mod amount;
 pub mod breakdown;
 pub mod calendar;
 pub mod clock;
+pub mod history;
 pub mod journal;
 pub mod network;
 pub mod period;

@@ -59,9 +59,6 @@ impl Settings {
             new.set(name, value)?;
         }
         let chose_visitor_days = changes.get("visitor_days").is_some_and(|days| !days.is_null());
-        if !chose_visitor_days && new.keep_ids && !self.keep_ids && self.visitor_days == 7 {
-            new.visitor_days = 35;
-        }
         // History and tables are read through a day's summary, so neither may outlive it.
         new.keep_days = new.keep_days.max(new.history_days).max(if chose_visitor_days { new.visitor_days } else { 1 });
         new.visitor_days = new.visitor_days.min(new.keep_days);
@@ -79,7 +76,10 @@ impl Settings {
             "visitor_days" => self.visitor_days = field.number(1..=MAX_RETENTION_DAYS)?,
             "breakdown_days" => self.breakdown_days = field.number(0..=MAX_RETENTION_DAYS)?,
             "max_values" => self.max_values = field.number(1..=MAX_VALUES)?,
-            "keep_ids" => self.keep_ids = field.switch()?,
+            "keep_ids" if field.switch()? => {
+                return Err(field.must_be("false, since this release cannot store or list IDs"));
+            }
+            "keep_ids" => {}
             "beacon" => self.beacon = field.switch()?,
             "origins" => self.origins = field.list()?,
             "ignore" => self.ignore = field.list()?,

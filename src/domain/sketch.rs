@@ -93,9 +93,11 @@ impl Sketch {
     /// matters only near 2⁶⁴ visitors.
     pub fn estimate(&self) -> u64 {
         let mut with_rank = [0_u32; 64];
-        for rank in self.0.iter() {
-            with_rank[usize::from(*rank & 63)] += 1;
+        // Most sketches of a breakdown are nearly empty.
+        for ranks in self.0.as_chunks::<16>().0.iter().filter(|ranks| u128::from_ne_bytes(**ranks) != 0) {
+            ranks.iter().for_each(|rank| with_rank[usize::from(*rank & 63)] += 1);
         }
+        with_rank[0] = REGISTERS as u32 - with_rank[1..].iter().sum::<u32>();
         let registers = REGISTERS as f64;
         let occupied = with_rank[1..=MAX_RANK].iter().rev().fold(0.0, |sum, count| (sum + f64::from(*count)) / 2.0);
         let empty = registers * sigma(f64::from(with_rank[0]) / registers);

@@ -13,8 +13,10 @@ use super::journal::Item;
 use super::settings::{MAX_VALUES, Settings};
 use super::visit::Mark;
 
-/// Most values have a handful of visitors, for whom a sketch's key would cost more than their marks.
-const INLINE_VISITORS: usize = 32;
+/// Most values have few visitors, whose marks cost less than a sketch's key. A row keeps from this many to that many,
+/// the fewer the more rows there are, since a fold rewrites them all.
+const INLINE_VISITORS: (usize, usize) = (32, 256);
+const INLINE_VISITORS_PER_TABLE: usize = 256 * 1024;
 const MAX_PROP_NAMES: usize = 64;
 const MAX_EVENT_SECTIONS: usize = 1024;
 /// A longer name takes the room of more than one value.
@@ -100,6 +102,7 @@ impl<'a> Tally<'a> {
     }
 
     pub fn load(&mut self, part: &'a [u8]) -> Result<(), Malformed> {
+        self.rows.reserve(part.len() / 64);
         for row in Row::decode(part) {
             let row = row?;
             self.rows.insert(row.name, Row { idle: row.idle.saturating_add(1), ..row });
@@ -122,13 +125,7 @@ impl<'a> Tally<'a> {
             let row = self.rows.entry(name).or_insert_with(blank);
             row.counts.add(Counts { events: 1, views, amount });
             row.idle = 0;
-            // Past the inline few they are on their way to a sketch, which takes repeats.
-            if row.has_sketch
-                || row.marks.len() > 4 * INLINE_VISITORS
-                || !row.visitors().any(|mark| mark == item.visitor)
-            {
-                row.marks.to_mut().extend(item.visitor.0);
-            }
+            row.marks.to_mut().extend(item.visitor.0);
             if self.keeps_hours && views > 0 {
                 match row.hours.iter_mut().rfind(|(hour, _)| *hour == item.hour) {
                     Some((_, views)) => *views += 1,
@@ -138,17 +135,24 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// Takes out the marks that belong in their rows' sketches.
+    /// Drops repeated marks, and takes out those that belong in their rows' sketches.
     pub fn take_sketch_adds(&mut self) -> Vec<(RowName<'a>, Vec<Mark>)> {
-        let is_due = |row: &&mut Row| row.marks.len() > if row.has_sketch { 0 } else { 4 * INLINE_VISITORS };
-        let take = |row: &mut Row<'a>| {
+        let inline = (INLINE_VISITORS_PER_TABLE / self.rows.len().max(1)).clamp(INLINE_VISITORS.0, INLINE_VISITORS.1);
+        let mut adds = Vec::new();
+        for row in self.rows.values_mut().filter(|row| row.idle == 0) {
             let mut marks: Vec<Mark> = row.visitors().collect();
-            marks.sort_unstable();
+            // Stable, since that sort is quick on the marks that the last fold left in order.
+            marks.sort_by_key(|mark| u32::from_be_bytes(mark.0));
             marks.dedup();
-            (row.marks, row.has_sketch) = (Cow::default(), true);
-            (row.name, marks)
-        };
-        self.rows.values_mut().filter(is_due).map(take).collect()
+            row.has_sketch |= marks.len() > inline;
+            if row.has_sketch {
+                row.marks = Cow::default();
+                adds.push((row.name, marks));
+            } else {
+                row.marks = marks.iter().flat_map(|mark| mark.0).collect();
+            }
+        }
+        adds
     }
 
     /// Drops rows until the table is within the site's limits, and returns those that had a sketch.
@@ -165,9 +169,10 @@ impl<'a> Tally<'a> {
             return Vec::new();
         }
 
-        let mut sections: HashMap<(&str, &str), Vec<&Row<'a>>> = HashMap::default();
+        let mut sections: HashMap<RowName, Vec<&Row<'a>>> = HashMap::default();
         for row in self.rows.values() {
-            sections.entry(row.name.section()).or_default().push(row);
+            let (event, prop) = row.name.section();
+            sections.entry(RowName { event, prop, value: "" }).or_default().push(row);
         }
         let mut sections: Vec<Vec<&Row<'a>>> = sections.into_values().collect();
         let standing = |rows: &Vec<&Row>| {

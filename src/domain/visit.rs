@@ -9,7 +9,7 @@ use super::breakdown::Labels;
 pub struct Fingerprint(pub u64);
 
 /// Stands for a visitor in breakdowns: half a fingerprint's bits, which is plenty for an estimate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark(pub [u8; 4]);
 
 impl Mark {

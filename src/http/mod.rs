@@ -123,6 +123,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/sites/{site}/series", get(figures::series))
         .route("/v1/sites/{site}/online", get(figures::online))
         .route("/v1/sites/{site}/top", get(figures::top))
+        .route("/v1/sites/{site}/retention", get(figures::retention))
         .route("/v1/sites/{site}/sketch", get(unions::sketch))
         .route("/v1/uv", get(unions::sites).post(unions::regions))
         .route("/v1/sites/{site}/counter", get(counter::show).put(counter::set_start))

@@ -168,7 +168,7 @@ impl<'a> Breakdowns<'a> {
         by_hour: bool,
     ) {
         let name = match grouping {
-            Grouping::Together => "",
+            Grouping::Together => "all",
             Grouping::ByEvent => row.name.event,
             Grouping::ByValue => row.name.value,
         };
@@ -210,7 +210,7 @@ impl<'a> Breakdowns<'a> {
                 owners.resize(keys.len(), index);
             } else {
                 let mut marks: Vec<Mark> = own(&group.marks, shard).collect();
-                marks.sort_unstable();
+                marks.sort_unstable_by_key(|mark| u32::from_be_bytes(mark.0));
                 marks.dedup();
                 visitors[index] = marks.len() as u64;
             }

@@ -7,6 +7,7 @@ pub mod counter;
 pub mod gauges;
 mod ledger;
 pub mod online;
+pub mod retention;
 pub mod selection;
 pub mod series;
 mod terms;

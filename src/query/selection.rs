@@ -7,7 +7,7 @@ use super::Unanswerable;
 use crate::classify::attribution::{caseless, source_name};
 use crate::classify::page::Address;
 use crate::domain::Invalid;
-use crate::domain::breakdown::{Breakdown, Dimension, RowName, cut};
+use crate::domain::breakdown::{Breakdown, Dimension, RowName, cut, same};
 use crate::domain::tally::Losses;
 use crate::store::tallies::Parts;
 
@@ -119,7 +119,7 @@ impl Selection {
     pub(super) fn has(&self, row: RowName<'_>) -> bool {
         let among =
             |wanted: &Option<BTreeSet<String>>, text: &str| wanted.as_ref().is_none_or(|wanted| wanted.contains(text));
-        row.prop == self.prop && among(&self.values, row.value) && among(&self.events, row.event)
+        same(row.prop, &self.prop) && among(&self.values, row.value) && among(&self.events, row.event)
     }
 
     pub(super) fn parts(&self) -> Parts {

@@ -4,6 +4,7 @@
 
 mod connection;
 mod error;
+mod history;
 pub mod inspection;
 mod inventory;
 pub mod keys;

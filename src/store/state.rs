@@ -20,6 +20,8 @@ pub struct State {
     /// Configured, and not closed.
     pub is_open: bool,
     pub views: u64,
+    /// Visitors last seen before this day may have been forgotten.
+    pub floor: Option<Day>,
     /// How often a late visit has changed a later day's summary.
     pub revisions: u64,
     pub months: BTreeMap<Month, MonthEntry>,
@@ -100,6 +102,7 @@ impl Store {
         Ok(State {
             is_open: number("version").is_some() && number("closed").is_none(),
             views: number("views").unwrap_or(0) as u64,
+            floor: number("floor").map(|day| Day(day as i32)),
             revisions: number("revisions").unwrap_or(0) as u64,
             months: months.into_iter().map(month).collect::<Result<_>>()?,
             history: Layout { next: number("history_next").unwrap_or(1) as u64 },

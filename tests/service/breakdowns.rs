@@ -260,7 +260,7 @@ async fn a_dropped_row_takes_its_sketch_with_it_and_a_full_month_is_read_by_its_
     let service = Service::start().await;
     service.configure(json!({"max_values": 4})).await;
     for day in 0..3 {
-        let views = (0..4 * 300).map(|view| json!({"visitor": view / 4, "url": format!("/{day}/{}", view % 4)}));
+        let views = (0..4 * 1300).map(|view| json!({"visitor": view / 4, "url": format!("/{day}/{}", view % 4)}));
         service.events(views.collect::<Value>()).await;
         service.fold().await;
         service.pass(DAY);

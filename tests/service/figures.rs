@@ -169,3 +169,25 @@ async fn a_bad_question_is_refused_by_name() {
     }
     service.get("/v1/sites/nowhere/uv").await.refused(404, "unknown_site", "nowhere");
 }
+
+#[tokio::test]
+async fn retention_has_no_step_that_has_not_begun_and_no_cohort_that_history_has_lost() {
+    let service = Service::start().await;
+    for (visitors, day) in [(0..10, "2060-01-01"), (8..15, "2060-01-06"), (5..12, "2060-01-14")] {
+        service.visits(visitors, day).await;
+    }
+    let weeks = async || service.read("retention?period=month&step=week").await;
+    let cohorts = json!([
+        {"from": "2060-01-01", "to": "2060-01-04", "size": 10, "active": [10, 2, 5]},
+        {"from": "2060-01-05", "to": "2060-01-11", "size": 5, "active": [5, 2]},
+        {"from": "2060-01-12", "to": "2060-01-18", "size": 0, "active": [0]},
+    ]);
+    assert_eq!(weeks().await, json!({"cohorts": cohorts, "exact": true, "partial": false}));
+    let csv = service.get("/v1/sites/default/retention?period=month&step=week&format=csv").await.text;
+    assert_eq!(csv.lines().nth(3), Some("2060-01-01,2060-01-04,10,2,5,false"));
+
+    service.configure(json!({"history_days": 12})).await;
+    assert_has!(weeks().await, {"cohorts": (cohorts.as_array().unwrap()[1..]), "partial": true});
+    service.configure(json!({"history_days": 0})).await;
+    service.get("/v1/sites/default/retention").await.refused(422, "no_history", "history_days");
+}

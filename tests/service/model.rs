@@ -53,6 +53,20 @@ impl Model {
         (true, is_new)
     }
 
+    fn check_cohorts(&self, retention: &Value, today: Day) {
+        let cohorts = retention["cohorts"].as_array().unwrap();
+        assert!(self.history_days < 7 || cohorts.last().is_some_and(|last| days_of(last).to == today), "{retention}");
+        let within = |sets: &BTreeMap<Day, BTreeSet<u32>>, step: &Value| -> BTreeSet<u32> {
+            sets.range(days_of(step).from..=days_of(step).to).flat_map(|(_, visitors)| visitors).copied().collect()
+        };
+        for (index, cohort) in cohorts.iter().enumerate() {
+            let newcomers = within(&self.new, cohort);
+            let active =
+                cohorts[index..].iter().map(|step| within(&self.visitors, step).intersection(&newcomers).count());
+            assert_has!(cohort, {"size": (newcomers.len()), "active": (active.collect::<Vec<_>>())});
+        }
+    }
+
     /// Checks a reply's figures, and returns whether they were marked exact.
     fn check(&self, days: Days, figures: &Value) -> bool {
         let range = days.from..=days.to;
@@ -78,6 +92,11 @@ impl Model {
         }
         figures["exact"] == true
     }
+}
+
+fn days_of(step: &Value) -> Days {
+    let day = |name: &str| step[name].as_str().unwrap().parse::<jiff::civil::Date>().unwrap().into();
+    Days { from: day("from"), to: day("to") }
 }
 
 struct Scenario {
@@ -148,10 +167,10 @@ async fn play(Scenario { seed, settings, days, stride, events, lateness }: Scena
         }
         let weeks = one.read("series?period=45d&step=week").await;
         for point in weeks["points"].as_array().unwrap() {
-            let day = |name: &str| point[name].as_str().unwrap().parse::<jiff::civil::Date>().unwrap().into();
-            model.check(Days { from: day("from"), to: day("to") }, point);
+            model.check(days_of(point), point);
         }
         if model.history_days > 0 {
+            model.check_cohorts(&one.read("retention?period=30d&step=week").await, today);
             let (visitor, floor) = (random.random_range(0..40), model.floor(today));
             let days =
                 model.remembered.get(&visitor).filter(|days| days.last() >= Some(&floor)).cloned().unwrap_or_default();

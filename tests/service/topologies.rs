@@ -17,7 +17,9 @@ async fn exercise(program: Program) {
     instance.visits(1990..2010, jiff::Timestamp::now().as_second() - 2 * 86_400).await;
     instance.configure(json!({"history_days": 1, "visitor_days": 3})).await;
     assert_has!(instance.uv("all").await, {"visitors": 2010, "exact": true});
-    for route in ["series?step=hour", "online", "visitors/1", "top?by=page&period=all", "counter?page=/", "sketch"] {
+    for route in
+        ["series?step=hour", "online", "visitors/1", "top?by=page&period=all", "counter?page=/", "sketch", "retention"]
+    {
         instance.read(route).await;
     }
     instance.get("/readyz?redis").await.expect(200);

@@ -22,7 +22,7 @@ use crate::http::params::{self, Pair, Path};
 use crate::ingest::event::Value;
 use crate::query::selection::{Facet, Selection};
 use crate::query::top::Sort;
-use crate::query::{online, series, top, uv};
+use crate::query::{online, retention, series, top, uv};
 use crate::sites::tokens::Scope;
 
 const MAX_ROWS: u32 = 50_000;
@@ -119,6 +119,17 @@ pub async fn online(
     let [minutes] = params::named(&uri, ["minutes"])?;
     let minutes = params::number("minutes", minutes, 1..=60, 5)?;
     app.ask(site, |subject| Box::pin(online::answer(subject, minutes))).await.map(Json)
+}
+
+pub async fn retention(State(app): AppState, caller: Caller, Path(name): Path<String>, uri: Uri) -> Reply {
+    let site = caller.site(&app, Scope::Read, &name).await?;
+    let [period, step, format] = params::named(&uri, ["period", "step", "format"])?;
+    let (period, format) = (params::period(period.as_deref(), &site, app.clock.now())?, Format::parse(format)?);
+    let step = step.map_or(Ok(Step::Day), |step| step.parse()).ok().filter(|step| *step != Step::Hour);
+    let step = step.ok_or_else(|| params::invalid("step must be day, week or month"))?;
+    let _turn = app.breakdown_turn().await?;
+    let answer = app.ask(site, |subject| Box::pin(retention::answer(subject, period, step))).await?;
+    Ok(format.render(&answer, &answer.cells(), &["from", "to", "size", "step", "active", "partial"]))
 }
 
 fn columns(first: &[&'static str], selection: Option<&Selection>) -> Vec<&'static str> {
