@@ -631,7 +631,7 @@ components:
         id:
           type: [string, integer, "null"]
           description: The same `id` from the same visitor within 24 hours is counted once.
-        amount: { type: [number, "null"], description: Goes with `event`. }
+        amount: { type: [number, string, "null"], description: "A number, or its digits as text. Goes with `event`." }
     LeftOut:
       type: object
       required: [counted, reason]

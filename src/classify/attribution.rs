@@ -5,6 +5,7 @@ use url::Url;
 use super::page::Address;
 use super::sources::{self, CLICK_IDS, Source};
 use crate::domain::breakdown::cut;
+use crate::domain::composed;
 
 /// An empty part is absent.
 #[derive(Debug, Default, PartialEq)]
@@ -16,7 +17,7 @@ pub struct Attribution {
 
 /// A name whose letter case does not matter.
 pub fn caseless(text: &str) -> String {
-    cut(&cut(text).to_lowercase()).to_owned()
+    cut(&composed(text).to_lowercase()).to_owned()
 }
 
 /// The row that a `utm_source`, a host or a URL is counted in.

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::domain::breakdown::cut;
+use crate::domain::composed;
 
 /// Stands for the host of a bare path.
 const NO_HOST: &str = "invalid";
@@ -76,7 +77,7 @@ fn decode(path: &str) -> Cow<'_, str> {
         }
         text
     };
-    path.replace("%2f", "%2F").split("%2F").map(decode_piece).collect::<Vec<_>>().join("%2F").into()
+    composed(path.replace("%2f", "%2F").split("%2F").map(decode_piece).collect::<Vec<_>>().join("%2F"))
 }
 
 #[cfg(test)]
@@ -100,6 +101,7 @@ mod tests {
             ),
             ("/#/cart", &["/#/cart?utm_source=mail", "https://a.example#!/cart/", "/?x=1#/cart#top"]),
             ("/文章 1", &["/文章 1", "/%E6%96%87%e7%ab%a0%201/"]),
+            ("/café", &["/cafe\u{301}", "/cafe%CC%81", "/caf%C3%A9"]),
             ("/a%2Fb/caf%E9/100%", &["/a%2fb/caf%e9/100%", "/a%2Fb/caf%E9/100%25"]),
             ("/v1.2/index.html", &["v1.2/index.html"]),
             ("/home", &["app://main/home"]),

@@ -15,6 +15,10 @@ pub mod summary;
 pub mod tally;
 pub mod visit;
 
+use std::borrow::Cow;
+
+use unicode_normalization::{UnicodeNormalization, is_nfc};
+
 /// Stored or received bytes that are not what they should be.
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is malformed")]
@@ -24,6 +28,12 @@ pub struct Malformed(pub &'static str);
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
+
+/// Text in Unicode's composed form, so that an `é` is the same however a keyboard or file system wrote it.
+pub fn composed<'a>(text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    let text = text.into();
+    if text.is_ascii() || is_nfc(&text) { text } else { text.nfc().collect() }
+}
 
 /// Quotes a caller's text for an error message, cut short so that a reply never grows with its request.
 pub fn quote(text: &str) -> String {

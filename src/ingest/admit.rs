@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 
-use super::event::{Event, Field, Value, trimmed};
+use super::event::{Event, Field, Value, tidy};
 use super::{Rejection, labels, time};
 use crate::classify::agent::{self, Agent};
 use crate::domain::network::{host_of, parse_address};
@@ -124,7 +124,7 @@ fn identifier<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>
     let wrong = |must_be: &str| Rejection::field(field.name(), must_be);
     match event.get(field) {
         Value::Null => Ok(None),
-        Value::Text(text) => check_identifier(field.name(), trimmed(text)).map(Some),
+        Value::Text(text) => check_identifier(field.name(), tidy(text)).map(Some),
         Value::Number(digits) => {
             // Data frames write 42 as 42.0. Beyond 15 digits such a number has been rounded on its way here.
             let whole = digits.strip_suffix(".0").filter(|whole| whole.len() <= 15).unwrap_or(digits);
@@ -139,7 +139,7 @@ fn identifier<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>
 
 /// A visitor's ID that is given outside an event. A placeholder is refused: it would be a new visitor every time.
 pub fn visitor_name(text: &str) -> Result<Cow<'_, str>, Rejection> {
-    let name = check_identifier("visitor", text.trim().into())?;
+    let name = check_identifier("visitor", tidy(text.into()))?;
     if PLACEHOLDERS.contains(&&*name) { Err(placeholder(&name)) } else { Ok(name) }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::Rejection;
-use crate::domain::quote;
+use crate::domain::{composed, quote};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Field {
@@ -106,7 +106,7 @@ impl<'a> Event<'a> {
     pub fn text(&self, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
         match self.get(field) {
             Value::Null => Ok(None),
-            Value::Text(text) => Ok(Some(trimmed(text)).filter(|text| !text.is_empty())),
+            Value::Text(text) => Ok(Some(tidy(text)).filter(|text| !text.is_empty())),
             Value::Number(digits) => Ok(Some(digits.into())),
             Value::Switch(_) | Value::Nested(_) => Err(Rejection::field(field.name(), "text")),
         }
@@ -128,8 +128,9 @@ impl<'a> Event<'a> {
     }
 }
 
-pub fn trimmed(text: Cow<'_, str>) -> Cow<'_, str> {
-    match text {
+/// Trimmed and composed.
+pub fn tidy(text: Cow<'_, str>) -> Cow<'_, str> {
+    match composed(text) {
         Cow::Borrowed(text) => text.trim().into(),
         Cow::Owned(text) => text.trim().to_owned().into(),
     }

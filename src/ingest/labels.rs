@@ -7,8 +7,8 @@ use crate::classify::page::Address;
 use crate::domain::amount::Amount;
 use crate::domain::breakdown::{Labels, cut};
 use crate::domain::network::host_of;
-use crate::domain::quote;
 use crate::domain::settings::Settings;
+use crate::domain::{composed, quote};
 
 const MAX_PROPS: usize = 10;
 
@@ -39,15 +39,12 @@ pub fn read(event: &Event<'_>, settings: &Settings, origin: Option<&str>) -> Res
 }
 
 fn amount(event: &Event<'_>, name: &str) -> Result<Amount, Rejection> {
-    match event.get(Field::Amount) {
-        Value::Null => Ok(Amount::default()),
-        Value::Number(_) if name.is_empty() => {
-            Err(Rejection::field("amount", "sent with the event that it is summed for"))
-        }
-        Value::Number(digits) => {
-            Amount::parse(digits).ok_or_else(|| Rejection::field("amount", "between -1e18 and 1e18"))
-        }
-        _ => Err(Rejection::field("amount", "a number")),
+    // Money often travels as text, to keep its digits.
+    let wrong = || Rejection::field("amount", "a number between -1e18 and 1e18");
+    match event.text(Field::Amount).map_err(|_| wrong())? {
+        None => Ok(Amount::default()),
+        Some(_) if name.is_empty() => Err(Rejection::field("amount", "sent with the event that it is summed for")),
+        Some(digits) => Amount::parse(&digits).ok_or_else(wrong),
     }
 }
 
@@ -62,7 +59,8 @@ fn props(event: &Event<'_>) -> Result<Vec<(String, String)>, Rejection> {
         given.ok_or_else(|| Rejection::field("props", &format!("an object of up to {MAX_PROPS} names")))?
     {
         let wrong = || Rejection::field(&format!("props {}", quote(&name)), "text, a number or a boolean");
-        let (name, value) = (cut(&name), cut(value.as_label().ok_or_else(wrong)?));
+        let (name, value) = (composed(&*name), composed(value.as_label().ok_or_else(wrong)?));
+        let (name, value) = (cut(&name), cut(&value));
         // As JSON parsers do, the last of a name stands.
         props.retain(|(earlier, _)| earlier != name);
         if !name.is_empty() && !value.is_empty() {

@@ -13,7 +13,7 @@ use super::{Error, Folder};
 
 const PROGRAMS: [&str; 2] = ["redis-server", "valkey-server"];
 
-pub(super) fn program() -> Result<PathBuf, Error> {
+pub fn program() -> Result<PathBuf, Error> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let places = PROGRAMS.iter().flat_map(|name| std::env::split_paths(&path).map(move |folder| folder.join(name)));
     places.into_iter().find(|place| place.is_file()).ok_or(Error::NoProgram)

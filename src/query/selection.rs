@@ -6,9 +6,9 @@ use std::fmt;
 use super::Unanswerable;
 use crate::classify::attribution::{caseless, source_name};
 use crate::classify::page::Address;
-use crate::domain::Invalid;
 use crate::domain::breakdown::{Breakdown, Dimension, RowName, cut, same};
 use crate::domain::tally::Losses;
+use crate::domain::{Invalid, composed};
 use crate::store::tallies::Parts;
 
 const MAX_FILTER_VALUES: usize = 10_000;
@@ -28,7 +28,7 @@ impl Facet {
     pub fn parse(name: &str) -> Option<Self> {
         let plain =
             || Dimension::ALL.into_iter().find(|dimension| *dimension != Dimension::Props && dimension.name() == name);
-        match name.strip_prefix("props.").map(cut) {
+        match composed(name).strip_prefix("props.").map(cut) {
             Some(prop) => (!prop.is_empty()).then(|| Self::Dimension(Dimension::Props, prop.to_owned())),
             None if name == "event" => Some(Self::Event),
             None => plain().map(|dimension| Self::Dimension(dimension, String::new())),
@@ -41,7 +41,7 @@ impl Facet {
             Self::Dimension(Dimension::Page, _) => Address::parse(text).page(),
             Self::Dimension(Dimension::Source, _) => source_name(text),
             Self::Dimension(Dimension::Channel | Dimension::Campaign, _) => caseless(text),
-            _ => cut(text).to_owned(),
+            _ => cut(&composed(text)).to_owned(),
         }
     }
 }

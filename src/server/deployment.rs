@@ -185,6 +185,7 @@ impl Deployment {
     }
 
     fn folder(&self) -> Result<Folder, private_redis::Error> {
-        Folder::open(self.data_dir.clone())
+        // In an image that has neither a folder nor a Redis, the Redis is what is missing.
+        Folder::open(self.data_dir.clone()).map_err(|error| private_redis::keeper::program().err().unwrap_or(error))
     }
 }

@@ -104,7 +104,7 @@ async fn named_events_are_counters_whose_amounts_add_up_exactly() {
         {"visitor": 2, "url": "/b", "event": "like", "amount": 5},
         {"visitor": 2, "url": "/a", "event": "share"},
         {"visitor": 1, "group": "red", "event": "points", "amount": 9007199254740993_u64},
-        {"visitor": 2, "group": 7, "event": "points", "amount": -2.5},
+        {"visitor": 2, "group": 7, "event": "points", "amount": "-2.50"},
     ]);
     service.events(events).await;
     before_and_after_folding(&service, async || {

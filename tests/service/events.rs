@@ -94,7 +94,7 @@ async fn a_bad_event_is_named_and_never_costs_its_batch() {
         (json!({"visitor": "a", "url": ["/"]}), "invalid_field", "url"),
         (json!({"visitor": "a", "props": {"a": {}}}), "invalid_field", "props \"a\""),
         (json!({"visitor": "a", "props": eleven_props}), "invalid_field", "10 names"),
-        (json!({"visitor": "a", "event": "pay", "amount": "9"}), "invalid_field", "amount"),
+        (json!({"visitor": "a", "event": "pay", "amount": "9,5"}), "invalid_field", "amount"),
         (json!({"visitor": "a", "amount": 9}), "invalid_field", "event"),
         (json!({"visitor": "a", "time": "01/02/2027"}), "invalid_time", "01/02/2027"),
         (json!({"visitor": "a", "time": "2027"}), "invalid_time", "2027"),
@@ -170,7 +170,8 @@ async fn a_file_counts_the_same_however_it_was_saved() {
     let service = Service::start().await;
     let ndjson = "{\"visitor\": \"é\"}\n{\"visitor\": \"b\"}\n";
     let array = json!([{"visitor": "é"}, {"visitor": "b"}]);
-    let bodies: [Vec<u8>; 8] = [
+    let bodies: [Vec<u8>; 9] = [
+        ndjson.replace('é', "e\u{301}").into(),
         ndjson.into(),
         format!("\u{feff}\r\n{}\r\n  \r\n", ndjson.replace('\n', "\r\n")).into(),
         ndjson.replace('\n', "\r").into(),
@@ -184,7 +185,7 @@ async fn a_file_counts_the_same_however_it_was_saved() {
         assert_has!(service.post_events(body).await.expect(200), {"counted": 2, "rejected": 0});
     }
     service.header("content-encoding", "GZIP").post_events(gzip(ndjson.as_bytes())).await.expect(200);
-    assert_has!(service.uv("today").await, {"visitors": 2, "views": 18});
+    assert_has!(service.uv("today").await, {"visitors": 2, "views": 20});
 }
 
 #[tokio::test]
