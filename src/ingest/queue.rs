@@ -202,12 +202,12 @@ impl SiteLanes {
 impl Lane {
     /// Whatever is waiting, and whatever has reached this process and only needs its turn to be parsed: each call has
     /// a fixed cost. On an idle instance that takes no time.
-    pub async fn gather(&self) -> Vec<Job> {
-        let mut waiting = usize::MAX;
+    pub async fn gather(&self, queue: &Queue) -> Vec<Job> {
+        let mut held = usize::MAX;
         for _ in 0..GATHER_TURNS {
             tokio::task::yield_now().await;
-            let before = std::mem::replace(&mut waiting, self.inbox().jobs.len());
-            if waiting == before || waiting >= WORTH_A_CALL {
+            let nothing_came = std::mem::replace(&mut held, queue.held()) == held;
+            if nothing_came || self.inbox().jobs.len() >= WORTH_A_CALL {
                 break;
             }
         }

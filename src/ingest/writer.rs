@@ -75,7 +75,7 @@ impl Writer {
 
     pub async fn run(mut self: Box<Self>, queue: Arc<Queue>, lane: Arc<Lane>) {
         loop {
-            let mut jobs = lane.gather().await;
+            let mut jobs = lane.gather(&queue).await;
             if jobs.is_empty() && !self.split_tables(&queue).await {
                 match lane.rest(self) {
                     Some(writer) => self = writer,
