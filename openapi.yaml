@@ -252,11 +252,32 @@ paths:
         "503": { $ref: "#/components/responses/Unavailable" }
   /:
     get:
-      operationId: getIndex
-      summary: The service's name and version
+      operationId: getDashboard
+      summary: The dashboard
       security: []
       responses:
-        "200": { description: Two lines., content: { text/plain: {} } }
+        "200": { description: "A page, which asks for a token.", content: { text/html: {} } }
+        "304": { description: Unchanged. }
+  /assets/{file}:
+    get:
+      operationId: getAsset
+      summary: One of the dashboard's files
+      security: []
+      parameters:
+        - { name: file, in: path, required: true, schema: { type: string } }
+      responses:
+        "200": { description: The file., content: { text/javascript: {}, text/css: {}, image/svg+xml: {} } }
+        "304": { description: Unchanged. }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "404": { $ref: "#/components/responses/NotFound" }
+  /uv.js:
+    get:
+      operationId: getTracker
+      summary: The tracker
+      security: []
+      responses:
+        "200": { description: A script., content: { text/javascript: {} } }
+        "304": { description: Unchanged. }
   /openapi.yaml:
     get:
       operationId: getOpenApi

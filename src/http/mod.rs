@@ -21,6 +21,7 @@ use error::ApiError;
 use hyper::body::Incoming;
 use routes::{beacon, events, figures, service, sites, visitors};
 use tokio_util::sync::CancellationToken;
+use routes::web;
 use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 
@@ -91,7 +92,9 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/sites/{site}/series", get(figures::series))
         .route("/v1/sites/{site}/online", get(figures::online))
         .route("/v1/sites/{site}/visitors/{id}", get(visitors::show))
-        .route("/", get(service::index))
+        .route("/", get(web::dashboard))
+        .route("/assets/{file}", get(web::asset))
+        .route("/uv.js", get(web::tracker))
         .route("/openapi.yaml", get(service::openapi))
         .route("/healthz", get(service::health))
         .route("/readyz", get(service::readiness))

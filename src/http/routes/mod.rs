@@ -6,6 +6,7 @@ pub mod figures;
 pub mod service;
 pub mod sites;
 pub mod visitors;
+pub mod web;
 
 use std::sync::Arc;
 

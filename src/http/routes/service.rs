@@ -13,10 +13,6 @@ use crate::metrics::Gauge;
 use crate::query::gauges;
 use crate::sites::tokens::Scope;
 
-pub async fn index() -> &'static str {
-    concat!("uvcount ", env!("CARGO_PKG_VERSION"), "\nThe API is described at /openapi.yaml.\n")
-}
-
 pub async fn openapi() -> impl IntoResponse {
     ([(CONTENT_TYPE, "application/yaml")], include_str!("../../../openapi.yaml"))
 }
