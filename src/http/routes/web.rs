@@ -1,0 +1,141 @@
+//! The dashboard's files and the tracker, embedded in the binary.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use axum::http::header::{
+    ACCEPT_ENCODING, ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_SECURITY_POLICY,
+    CONTENT_TYPE, ETAG, IF_NONE_MATCH, REFERRER_POLICY, VARY,
+};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::domain::quote;
+use crate::http::error::ApiError;
+use crate::http::params::Path;
+
+/// Nothing inline, nothing from elsewhere, and no string is ever parsed as markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+/// The modules must be of one version, so a browser asks about each every time.
+const REVALIDATE: &str = "no-cache";
+
+macro_rules! dashboard_files {
+    ($($name:literal),* $(,)?) => {
+        vec![$(File::new($name, include_str!(concat!("../../../web/dashboard/", $name)).to_owned())),*]
+    };
+}
+
+static PAGE: LazyLock<File> =
+    LazyLock::new(|| File::new("index.html", include_str!("../../../web/index.html").to_owned()));
+
+static ASSETS: LazyLock<Vec<File>> = LazyLock::new(|| {
+    dashboard_files![
+        "api.js",
+        "base.css",
+        "calendar.js",
+        "chart.js",
+        "csv.js",
+        "dom.js",
+        "filters.js",
+        "form.js",
+        "format.js",
+        "icon.svg",
+        "main.js",
+        "metrics.js",
+        "outage.js",
+        "period.js",
+        "ranking.js",
+        "report.css",
+        "report.js",
+        "retention.js",
+        "series.js",
+        "session.js",
+        "settings.js",
+        "signin.js",
+        "snippet.js",
+        "tiles.js",
+        "toolbar.js",
+        "view.js",
+        "welcome.js",
+    ]
+});
+
+/// Every visitor of every site loads it, so it goes without its comments.
+static TRACKER: LazyLock<File> = LazyLock::new(|| {
+    let is_comment = |line: &str| line.starts_with("//") || (line.starts_with("/**") && line.ends_with("*/"));
+    let lines = include_str!("../../../web/uv.js").split_inclusive('\n');
+    File::new("uv.js", lines.filter(|line| !is_comment(line.trim())).collect())
+});
+
+pub async fn dashboard(headers: HeaderMap) -> impl IntoResponse {
+    let rules = [(CACHE_CONTROL, REVALIDATE), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")];
+    (rules, PAGE.reply(&headers))
+}
+
+pub async fn asset(Path(name): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
+    let missing = || ApiError::not_found("not_found", format!("the dashboard has no file {}", quote(&name)));
+    let file = ASSETS.iter().find(|file| file.name == name).ok_or_else(missing)?;
+    Ok(([(CACHE_CONTROL, REVALIDATE)], file.reply(&headers)))
+}
+
+/// Pages that check a script's integrity, or that isolate themselves, load only what allows it.
+pub async fn tracker(headers: HeaderMap) -> impl IntoResponse {
+    let rules = [
+        (CACHE_CONTROL, "public, max-age=86400"),
+        (ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+        (HeaderName::from_static("cross-origin-resource-policy"), "cross-origin"),
+    ];
+    (rules, TRACKER.reply(&headers))
+}
+
+struct File {
+    name: &'static str,
+    text: String,
+    gzipped: Vec<u8>,
+    digest: String,
+}
+
+impl File {
+    fn new(name: &'static str, text: String) -> Self {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+        let gzipped = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).expect("memory takes writes");
+        let digest = blake3::hash(text.as_bytes()).to_hex()[..16].to_owned();
+        Self { name, text, gzipped, digest }
+    }
+
+    fn content_type(&self) -> &'static str {
+        match self.name.rsplit('.').next() {
+            Some("html") => "text/html; charset=utf-8",
+            Some("css") => "text/css; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/javascript; charset=utf-8",
+        }
+    }
+
+    fn reply(&'static self, request: &HeaderMap) -> Response {
+        // Weak, since both encodings share it.
+        let caching = [(ETAG, format!("W/\"{}\"", self.digest)), (VARY, ACCEPT_ENCODING.to_string())];
+        let content_type = [(CONTENT_TYPE, self.content_type())];
+        if items(request, IF_NONE_MATCH).any(|tag| tag.contains(&self.digest)) {
+            (StatusCode::NOT_MODIFIED, caching).into_response()
+        } else if items(request, ACCEPT_ENCODING).any(allows_gzip) {
+            (caching, content_type, [(CONTENT_ENCODING, "gzip")], self.gzipped.as_slice()).into_response()
+        } else {
+            (caching, content_type, self.text.as_str()).into_response()
+        }
+    }
+}
+
+/// The items of a header that is a list.
+fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+    headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(','))
+}
+
+fn allows_gzip(item: &str) -> bool {
+    let (coding, weight) = item.split_once(';').unwrap_or((item, "q=1"));
+    let is_refused = weight.split_once('=').is_some_and(|(_, number)| number.trim().parse() == Ok(0.0));
+    coding.trim().eq_ignore_ascii_case("gzip") && !is_refused
+}

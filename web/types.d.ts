@@ -1,0 +1,81 @@
+// What the API replies, as far as the dashboard reads it, and what browsers have that TypeScript does not know of.
+
+interface Document {
+  prerendering?: boolean;
+}
+
+interface Window {
+  uvcount(event?: string, props?: object): Promise<void>;
+}
+
+interface Site {
+  id: string;
+  timezone: string;
+  history_days: number;
+  keep_days: number;
+  visitor_days: number;
+  breakdown_days: number;
+  max_values: number;
+  keep_ids: boolean;
+  beacon: boolean;
+  origins: string[];
+  ignore: string[];
+  public_counter: boolean;
+}
+
+/** Dates as 2027-01-02, both included. */
+interface Days {
+  from: string;
+  to: string;
+}
+
+interface Figures extends Days {
+  visitors: number | null;
+  exact: boolean;
+  new: number | null;
+  views: number | null;
+  count?: number;
+  partial?: boolean;
+}
+
+interface Totals extends Figures {
+  estimate: { standard_error: number };
+  truncated?: boolean;
+}
+
+interface Row {
+  value: string;
+  visitors: number;
+  views: number;
+  count?: number;
+  amount?: number;
+}
+
+interface Ranking {
+  rows: Row[];
+  standard_error: number;
+  truncated: boolean;
+  partial?: boolean;
+}
+
+interface Cohort extends Days {
+  size: number;
+  active: number[];
+}
+
+type Step = "hour" | "day" | "week" | "month";
+type Query = Record<string, string>;
+
+/** What the address bar asks for. */
+interface View {
+  site: string;
+  period: string;
+  metric: string;
+  filters: Query;
+}
+
+/** A view with the days that its period stands for, in the site's zone. */
+interface Scope extends View {
+  days: Days;
+  today: string;
+}
