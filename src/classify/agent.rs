@@ -21,57 +21,63 @@ pub enum Agent {
 /// Real user agents are far shorter; the rest of a longer one is not searched.
 const SEARCHED_BYTES: usize = 1024;
 
-const CRAWLER_WORDS: &[&str] = &[
-    "bot",
-    "crawl",
-    "spider",
-    "slurp",
-    "scrap",
-    "scanner",
-    "archiver",
-    "indexer",
-    "fetcher",
-    "monitor",
-    "checker",
-    "validator",
-    "uptime",
-    "preview",
-    "headless",
-    "phantomjs",
-    "selenium",
-    "puppeteer",
-    "playwright",
-    "lighthouse",
-    "pagespeed",
-    "pingdom",
-    "gtmetrix",
-    "synthetic",
-    "prerender",
-    "screenshot",
-    "externalhit",
-    "externalagent",
-    "http://",
-    "https://",
-    "www.",
-    "mailto:",
-    "google-",
-    "-google",
-    "googleother",
-    "chatgpt-user",
-    "claude-user",
-    "perplexity-user",
+/// What a word in a user agent says of its sender.
+#[derive(Clone, Copy, PartialEq)]
+enum Clue {
+    /// Only crawlers say it.
+    Crawler,
+    /// A job done on other people's sites. An app may have it in its name.
+    Job,
+    /// An app's network stack or web view.
+    App,
+    /// A browser's engine or operating system.
+    Platform,
+    /// Holds a crawler's word and belongs to people.
+    Harmless,
+}
+
+/// Words are parted by spaces, and found anywhere, in any letter case.
+const WORDS: [(Clue, &str); 9] = [
+    (Clue::Crawler, "bot crawl spider slurp scrap archiver indexer externalhit externalagent synthetic prerender"),
+    // Ways to reach the owner.
+    (Clue::Crawler, "http:// https:// www. mailto: [at] (at)"),
+    // Browsers that a program drives.
+    (Clue::Crawler, "headless phantomjs slimerjs selenium webdriver puppeteer playwright cypress/ jsdom wkhtmlto"),
+    // Services that load pages in a whole browser, and add only their name.
+    (
+        Clue::Crawler,
+        "lighthouse pagespeed pingdom gtmetrix ptst/ dareboost catchpoint thousandeyes site24x7 statuscake newrelic \
+         ruxit appinsights hotjar siteimprove google- -google googleother googleimageproxy chatgpt-user claude-user \
+         perplexity-user",
+    ),
+    (
+        Clue::Job,
+        "scanner fetch monitor checker validat verif uptime preview screenshot snapshot thumbnail favicon capture render \
+         inspect audit analy probe survey research extract harvest collector parser aggregat index archiv sitemap \
+         feed seo webhook unfurl embed optimiz insights security agent/ -agent",
+    ),
+    (Clue::App, "cfnetwork dalvik okhttp alamofire cronet electron/ wv) mobile/"),
+    (Clue::Platform, "webkit gecko khtml trident presto msie konqueror opera netfront browser"),
+    (
+        Clue::Platform,
+        "windows win9 winnt macintosh mac_ linux x11 bsd android iphone symbian midp playstation nintendo",
+    ),
+    // Makes of phone, apps, and HTTP libraries.
+    (Clue::Harmless, "cubot fossibot botim abbott scrapbook channel/google- google-http google-api node-fetch -fetch/"),
 ];
 
-/// Words that hold a crawler's word and belong to people: a make of phone, and an app.
-const HARMLESS_WORDS: &[&str] = &["cubot", "botim"];
+/// The endings by which a crawler's own domain, or its owner's mailbox, is known.
+const DOMAIN_ENDINGS: [&str; 12] = ["com", "net", "org", "io", "ai", "co", "info", "de", "fr", "ru", "uk", "eu"];
 
-static WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    AhoCorasick::builder()
+static CLUES: LazyLock<(AhoCorasick, Vec<Clue>)> = LazyLock::new(|| {
+    let (clues, words): (_, Vec<_>) =
+        WORDS.iter().flat_map(|(clue, words)| words.split(' ').map(|word| (*clue, word))).unzip();
+    let searcher = AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .match_kind(aho_corasick::MatchKind::LeftmostLongest)
         .kind(Some(AhoCorasickKind::DFA))
-        .build(CRAWLER_WORDS.iter().chain(HARMLESS_WORDS))
-        .expect("the words are few and short")
+        .build(words);
+    (searcher.expect("the words are few and short"), clues)
 });
 
 type Answer = Cell<Option<(u64, Agent)>>;
@@ -92,13 +98,42 @@ pub fn classify(user_agent: &[u8]) -> Agent {
     })
 }
 
-fn examine(text: &[u8]) -> Agent {
-    if WORDS.find_iter(text).any(|found| found.pattern().as_usize() < CRAWLER_WORDS.len()) {
-        return Agent::Crawler;
+fn examine(bytes: &[u8]) -> Agent {
+    let text = String::from_utf8_lossy(bytes);
+    let starts_as_browser = ["Mozilla/", "Opera/", "UCWEB/", "MQQBrowser/"].iter().any(|word| text.starts_with(word));
+    let is_like_browser = starts_as_browser && text.contains('(');
+    // A browser's first brackets hold the names of devices and toolbars, which may be anything.
+    let own_words = text.split_once(')').filter(|_| is_like_browser).map_or(&*text, |(_, rest)| rest);
+    let tells_of_itself = (has(own_words, Clue::Job) || names_domain(&text)) && !has(&text, Clue::App);
+    if has(&text, Clue::Crawler) || tells_of_itself || only_claims_compatibility(&text) {
+        Agent::Crawler
+    } else if is_like_browser {
+        Agent::Browser
+    } else {
+        Agent::Library
     }
-    let starts_as_browser =
-        [&b"Mozilla/"[..], b"Opera/", b"UCWEB/", b"MQQBrowser/"].iter().any(|word| text.starts_with(word));
-    if starts_as_browser && text.contains(&b'(') { Agent::Browser } else { Agent::Library }
+}
+
+fn has(text: &str, clue: Clue) -> bool {
+    let (searcher, clues) = &*CLUES;
+    searcher.find_iter(text).any(|word| clues[word.pattern().as_usize()] == clue)
+}
+
+/// An app's ID is a domain backwards, such as `com.example.net`, and does not count.
+fn names_domain(text: &str) -> bool {
+    let is_ending = |label: &str| DOMAIN_ENDINGS.iter().any(|ending| label.eq_ignore_ascii_case(ending));
+    text.split(|letter: char| !letter.is_ascii_alphanumeric() && !".-".contains(letter)).any(|name| {
+        let mut labels = name.split('.');
+        let (first, last) = (labels.next().unwrap_or_default(), labels.next_back().unwrap_or_default());
+        // `.NET` is the framework.
+        first.len() > 2 && !is_ending(first) && is_ending(last) && last != "NET"
+    })
+}
+
+/// `(compatible; Name/1.0)` is how a crawler signs. A browser that says it is very old, or goes on to name its
+/// platform.
+fn only_claims_compatibility(text: &str) -> bool {
+    text.starts_with("Mozilla/5") && text.split_once("compatible;").is_some_and(|(_, rest)| !has(rest, Clue::Platform))
 }
 
 #[cfg(test)]
@@ -114,6 +149,22 @@ mod tests {
             ("Mozilla/5.0 (compatible; Googlebot/2.1)", Agent::Crawler),
             ("Mozilla/5.0 (X11; Linux x86_64) HeadlessChrome/140.0", Agent::Crawler),
             ("Somebody/1.0 (+https://example.com/about)", Agent::Crawler),
+            ("Mozilla/5.0 (compatible; Somebody/1.0)", Agent::Crawler),
+            ("Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0 Safari/537.36 (compatible; Somebody)", Agent::Crawler),
+            ("Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0 Safari/537.36 PriceMonitor/2", Agent::Crawler),
+            ("Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0 Safari/537.36 example.com", Agent::Crawler),
+            ("Somebody/1.0 (owner@example.org)", Agent::Crawler),
+            ("LinkChecker/1.0", Agent::Crawler),
+            ("Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.2; Trident/6.0; .NET4.0E; ASP.NET)", Agent::Browser),
+            ("Mozilla/5.0 (Linux; Android 14; V2309A; wv) Chrome/121.0 MQQBrowser/6.2 QQ/9.0.60", Agent::Browser),
+            ("Mozilla/5.0 (iPhone; CPU iPhone OS 18_1) Mobile/22B83 Instagram 360.0 (iPhone15,2)", Agent::Browser),
+            ("Mozilla/5.0 (iPhone; CPU iPhone OS 18_1) Mobile/22B83 TicketScanner/3.1", Agent::Browser),
+            ("Mozilla/5.0 (Linux; Android 14) Chrome/121.0 Mobile Safari/537.36 com.example.io/4", Agent::Browser),
+            ("BabyMonitor/7 CFNetwork/1568.200.51 Darwin/24.1.0", Agent::Library),
+            ("Dalvik/2.1.0 (Linux; U; Android 14; Pixel 8)", Agent::Library),
+            ("python-requests/2.32.3", Agent::Library),
+            ("node-fetch", Agent::Library),
+            ("Google-HTTP-Java-Client/1.45.0 (gzip)", Agent::Library),
             ("curl/8.5.0", Agent::Library),
             ("okhttp/4.12.0", Agent::Library),
             ("", Agent::Library),
