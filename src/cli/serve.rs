@@ -1,15 +1,18 @@
 //! `uvcount serve`
 
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::num::NonZeroUsize;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use secrecy::ExposeSecret;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Failure, Output};
 use crate::domain::clock::Clock;
-use crate::server::{Deployment, Options, Server};
+use crate::server::{Deployment, Options, Server, StartError};
 
 #[derive(clap::Args)]
 pub struct Listen {
@@ -60,6 +63,10 @@ pub async fn run(arguments: Arguments, deployment: Deployment) -> Output {
         metrics_listener = Some(listener);
     }
     tracing::info!("listening on http://{address}");
+    // Anywhere else, the token would end up in a log.
+    if std::io::stderr().is_terminal() {
+        eprintln!("\nDashboard: {}", sign_in_link(&deployment, address)?);
+    }
     if deployment.uses_private_redis() {
         eprintln!("{}", first_steps(&deployment, address));
     }
@@ -93,6 +100,13 @@ pub fn reachable(mut address: SocketAddr) -> SocketAddr {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
     address
+}
+
+/// The token is in the fragment, which a browser sends to no server.
+fn sign_in_link(deployment: &Deployment, address: SocketAddr) -> Result<String, StartError> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    let tokens = deployment.admin_tokens(&deployment.identity()?)?;
+    Ok(format!("http://{}/#token={}", reachable(address), utf8_percent_encode(tokens[0].expose_secret(), ESCAPED)))
 }
 
 /// Uses a site of its own, since a first visit would fix the zone of `default`.
