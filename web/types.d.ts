@@ -53,9 +53,8 @@ interface Row {
 
 interface Ranking {
   rows: Row[];
-  standard_error: number;
   truncated: boolean;
-  partial?: boolean;
+  partial: boolean;
 }
 
 interface Cohort extends Days {
@@ -74,8 +73,9 @@ interface View {
   filters: Query;
 }
 
-/** A view with the days that its period stands for, in the site's zone. */
+/** A view with the days that its period stands for, in the site's zone, and the error of the site's estimates. */
 interface Scope extends View {
   days: Days;
   today: string;
+  standardError: number;
 }

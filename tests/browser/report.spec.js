@@ -36,7 +36,7 @@ test("it shows the totals against the previous period, and every breakdown", asy
     "↑ 100% vs 2 yesterday",
   ]);
   await expectRows(page, "Pages", ["/ ≈3 3", "/pricing ≈1 1"]);
-  await expectRows(page, "Sources", ["google ≈2 2", "letter ≈1 1"]);
+  await expectRows(page, "Sources", ["Google ≈2 2", "letter ≈1 1"]);
   await expectRows(page, "Channels", ["search ≈2 2", "email ≈1 1"]);
   await expectRows(page, "Events", ["order ≈1 1 19.5"]);
   await expect(card(page, "Pages").getByRole("columnheader", { name: /^Visitors ±0\.\d+%$/ })).toBeVisible();
@@ -87,7 +87,7 @@ test("every period of the picker is drawn in full", async ({ page, site }) => {
 test("a click filters, an event goes with one other filter, and a chip removes it", async ({ page, site }) => {
   await seed(site);
   await openDashboard(page, site);
-  await card(page, "Sources").getByRole("link", { name: "google" }).click();
+  await card(page, "Sources").getByRole("link", { name: "Google" }).click();
   await expect(page.locator(".tile strong")).toHaveText(["≈2", "–", "–", "2", "≈3"]);
   await expect(card(page, "Pages")).toContainText("Not filtered by source");
   await expectRows(page, "Events", []);

@@ -72,9 +72,11 @@ async function show(isCurrent) {
     update(screen, site, () => [drawWelcome(site)]);
     return REFRESH_MS.welcome;
   }
+  const began = performance.now();
   await drawReport(overview.scope, overview.totals, isCurrent);
   if (isCurrent()) update(screen, "report", () => [report]);
-  return REFRESH_MS.report;
+  // An open tab must not keep the service busy with a report that is slow to read.
+  return Math.max(REFRESH_MS.report, 30 * (performance.now() - began));
 }
 
 /** @param {boolean} wasRefused */

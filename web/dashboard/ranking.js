@@ -9,7 +9,7 @@ import { link, redraw } from "./view.js";
 
 const FEW_ROWS = 8;
 const MANY_ROWS = 100;
-const CSV_ROWS = 1000;
+const CSV_ROWS = 10_000;
 
 /** @typedef {{by: string, title: string, empty: string}} Dimension */
 
@@ -45,7 +45,7 @@ export async function loadRanking(view, { by }) {
 }
 
 /**
- * @param {View} view
+ * @param {Scope} view
  * @param {Dimension} dimension
  * @param {Ranking & {isExpanded: boolean}} ranking
  */
@@ -74,14 +74,14 @@ export function drawRanking(view, { by, title, empty }, ranking) {
 }
 
 /**
- * @param {View} view
+ * @param {Scope} view
  * @param {string} by
  * @param {Ranking & {isExpanded: boolean}} ranking
  */
-function table({ filters }, by, { rows, isExpanded, standard_error }) {
+function table({ filters, standardError }, by, { rows, isExpanded }) {
   const areEvents = by === "event" || "event" in filters;
   const hasAmounts = rows.some((row) => row.amount);
-  const headings = [`Visitors ${margin(standard_error)}`, areEvents ? "Events" : "Views", hasAmounts && "Amount"];
+  const headings = [`Visitors ${margin(standardError)}`, areEvents ? "Events" : "Views", hasAmounts && "Amount"];
   /** @param {Row} row */
   const line = (row) => {
     const isChosen = filters[by] === row.value;

@@ -30,7 +30,8 @@ export async function loadOverview(view) {
   const { site, period, filters } = view;
   const [totals, today] = await Promise.all([ask(site, "uv", { period, ...filters }), ask(site, "uv")]);
   const hasData = Boolean(totals.visitors || today.visitors || (await ask(site, "uv", { period: "all" })).visitors);
-  return { scope: { ...view, days: { from: totals.from, to: totals.to }, today: today.to }, totals, hasData };
+  const days = { from: totals.from, to: totals.to };
+  return { scope: { ...view, days, today: today.to, standardError: totals.estimate.standard_error }, totals, hasData };
 }
 
 /**
@@ -61,7 +62,7 @@ export async function drawReport(scope, totals, isCurrent) {
     show(tiles, Promise.all([totals, before, ask(scope.site, "online")]), ([now, earlier, online]) =>
       drawTiles(scope, now, earlier, online.visitors),
     ),
-    show(series, loadSeries(scope), (points) => drawSeries(scope, points, totals.estimate.standard_error)),
+    show(series, loadSeries(scope), (points) => drawSeries(scope, points)),
     ...DIMENSIONS.map((dimension, index) =>
       show(rankings[index], loadRanking(scope, dimension), (ranking) => drawRanking(scope, dimension, ranking)),
     ),

@@ -38,9 +38,8 @@ export async function loadSeries(scope) {
 /**
  * @param {Scope} scope
  * @param {Figures[]} points
- * @param {number} standardError
  */
-export function drawSeries(scope, points, standardError) {
+export function drawSeries(scope, points) {
   const { days, step } = plan(scope);
   const metric = chartedMetric(scope);
   const isUnderWay = days.to === scope.today;
@@ -56,6 +55,14 @@ export function drawSeries(scope, points, standardError) {
       html("span", { class: "note" }, range(days)),
       csvButton(scope.site, "series", query(scope), step),
     ),
-    drawChart({ title, points, step, metric, begun: Math.max(begun, 1), isUnderWay, standardError }),
+    drawChart({
+      title,
+      points,
+      step,
+      metric,
+      begun: Math.max(begun, 1),
+      isUnderWay,
+      standardError: scope.standardError,
+    }),
   ];
 }

@@ -26,7 +26,7 @@ export function drawTiles(scope, totals, before, online) {
     const value = metric.of(totals);
     const isEstimate = !isExact(metric, totals);
     const content = [
-      html("span", { class: "label" }, metric.label, isEstimate && ` ${margin(totals.estimate.standard_error)}`),
+      html("span", { class: "label" }, metric.label, isEstimate && ` ${margin(scope.standardError)}`),
       html("strong", {}, totals.truncated && !isEstimate && value !== null && "≥", figure(value, !isEstimate)),
       html("small", {}, ...(value === null ? [whyUnknown(scope, metric)] : change(scope, metric, value, before))),
     ];
@@ -38,7 +38,12 @@ export function drawTiles(scope, totals, before, online) {
   const onlineTile = html(
     "div",
     { class: "tile", "data-key": "online" },
-    html("span", { class: "label" }, html("i", { class: online ? "dot live" : "dot" }), "Online now"),
+    html(
+      "span",
+      { class: "label" },
+      html("i", { class: online ? "dot live" : "dot" }),
+      `Online now ${margin(scope.standardError)}`,
+    ),
     html("strong", {}, figure(online, false)),
     html("small", {}, "Whole site, last 5 minutes"),
   );
