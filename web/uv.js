@@ -10,12 +10,11 @@
   if (Reflect.has(window, started)) return;
   Reflect.set(window, started, true);
 
-  let referrer = document.referrer;
   let lastUrl = "";
   let lastPage = "";
 
-  /** @type {(event?: string, props?: object) => Promise<void>} */
-  const send = async (event, props) => {
+  /** @type {(referrer: string, event?: string, props?: object) => Promise<void>} */
+  const send = async (referrer, event, props) => {
     // A body over 64 KiB would not be sent.
     const visit = { visitor: options.visitor, url: location.href.slice(0, 4096), referrer, event, props };
     if (document.prerendering) {
@@ -59,10 +58,10 @@
     // A hash is part of the page only if it is a route, such as #/cart or #!/cart.
     const page = location.pathname + (/^#!?\/[^?#]+/.exec(location.hash) || "");
     if (page === lastPage) return;
-    referrer = lastUrl || referrer;
+    const referrer = lastUrl || document.referrer;
     lastUrl = location.origin + page;
     lastPage = page;
-    await send();
+    await send(referrer);
     document.querySelectorAll("[data-uvcount]").forEach(showCount);
   };
 
@@ -84,6 +83,7 @@
       view();
     }
   });
-  window.uvcount = send;
+  // An event keeps the landing's referrer, so that a sign-up in a single-page app has a source.
+  window.uvcount = (event, props) => send(document.referrer, event, props);
   view();
 })();

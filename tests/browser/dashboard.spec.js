@@ -111,8 +111,7 @@ test("it says when Redis or the service is down, and recovers by itself", async 
   await ownService.uvcount.stop();
   await expect(banner).toContainText("uvcount does not answer");
 
-  await ownService.startRedis();
-  await ownService.startUvcount();
+  await ownService.start();
   await site.send([{ visitor: "bob" }]);
   await expect(visitors(page)).toHaveText("2");
   await expect(page.locator("#outage")).toBeEmpty();

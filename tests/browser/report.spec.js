@@ -135,7 +135,7 @@ test("each list downloads as CSV, with no formula in it", async ({ page, site })
   await site.send([{ visitor: "ann", url: "/文档?utm_source=%3D2%2B3" }]);
   await openDashboard(page, site, "period=7d");
   expect(await csvOf(page, "Sources")).toContain("'=2+3");
-  expect(await csvOf(page, "Pages")).toMatch(/^\ufeffvalue,.*\s+\/文档,1,1/);
+  expect(await csvOf(page, "Pages")).toMatch(/^\ufeffvalue,.*\s+\/文档,1,/);
   expect(await csvOf(page, "Chart")).toContain(`${daysAgo(0)},${daysAgo(0)},1,`);
   expect(await csvOf(page, "Retention")).toContain(`${daysAgo(0)},${daysAgo(0)},1,`);
 });

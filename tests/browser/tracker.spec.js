@@ -37,7 +37,11 @@ test("a browser is one visitor across pages, and another browser is another", as
   await other.close();
 });
 
-test("single-page navigation counts, and only the landing has a source", async ({ page, site, website }) => {
+test("single-page navigation counts, and only the landing and events have a source", async ({
+  page,
+  site,
+  website,
+}) => {
   website.pages["/elsewhere"] = `<a href="${website.url}/">Go</a>`;
   const views = await open({ page, site, website }, "/elsewhere");
   await page.goto(`${website.url.replace("localhost", "127.0.0.1")}/elsewhere`);
@@ -54,6 +58,7 @@ test("single-page navigation counts, and only the landing has a source", async (
   expect(await views()).toEqual(["/", "/a", "/old", "/new", "/a?sort=price"]);
   await site.shows({ visitors: 1, views: 5 });
   expect(await site.top("source")).toEqual({ "127.0.0.1": 1 });
+  await site.shows({ count: 1 }, "event=end&source=127.0.0.1");
 });
 
 test("a jump to an anchor, and back from it, is no view", async ({ page, site, website }) => {
@@ -66,12 +71,14 @@ test("a jump to an anchor, and back from it, is no view", async ({ page, site, w
 });
 
 test("hash routes are pages", async ({ page, site, website }) => {
-  const views = await open({ page, site, website }, "/");
+  const views = await open({ page, site, website }, "/#/cart?utm_source=mail");
+  await page.evaluate(() => history.pushState(null, "", "/"));
   await page.evaluate(() => history.replaceState(null, "", "#/"));
-  await page.evaluate(() => (location.hash = "/cart?utm_source=mail"));
-  expect(await views()).toEqual(["/", "/#/cart?utm_source=mail"]);
-  await site.shows({ views: 1 }, "source=mail");
-  expect(await site.top("page")).toMatchObject({ "/#/cart": 1 });
+  await page.evaluate(() => (location.hash = "!/pay"));
+  expect(await views()).toEqual(["/#/cart?utm_source=mail", "/", "/#!/pay"]);
+  await site.shows({ views: 3 });
+  expect(await site.top("page")).toEqual({ "/#/cart": 1, "/": 1, "/#/pay": 1 });
+  expect(await site.top("source")).toEqual({ mail: 1 });
 });
 
 test("a tag that is pasted twice counts once", async ({ page, site, website }) => {
@@ -131,7 +138,7 @@ test("origins are checked, even under a referrer policy that hides the page", as
   await site.configure({ origins: ["localhost"] });
   await open({ page, site, website }, "/", `<meta name="referrer" content="no-referrer">${scriptTag(site)}`);
   await site.shows({ views: 1 });
-  const reply = page.waitForResponse(/beacon$/);
+  const reply = page.waitForResponse((response) => response.request().postData()?.includes("//127.0.0.1"));
   await page.goto(website.url.replace("localhost", "127.0.0.1"));
   expect((await reply).status()).toBe(200);
   await site.shows({ views: 1 });

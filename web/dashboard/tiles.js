@@ -3,6 +3,7 @@
 import { ask } from "./api.js";
 import { asPeriod, length, previous } from "./calendar.js";
 import { html, note } from "./dom.js";
+import { isFiltered } from "./filters.js";
 import { figure, margin, percent, range } from "./format.js";
 import { chartedMetric, isAvailable, isExact, metricsOf } from "./metrics.js";
 import { link } from "./view.js";
@@ -38,14 +39,9 @@ export function drawTiles(scope, totals, before, online) {
   const onlineTile = html(
     "div",
     { class: "tile", "data-key": "online" },
-    html(
-      "span",
-      { class: "label" },
-      html("i", { class: online ? "dot live" : "dot" }),
-      `Online now ${margin(scope.standardError)}`,
-    ),
+    html("span", { class: "label" }, html("i", { class: online ? "dot live" : "dot" }), "Online now"),
     html("strong", {}, figure(online, false)),
-    html("small", {}, "Whole site, last 5 minutes"),
+    html("small", {}, `Last 5 minutes, ${margin(scope.standardError)}`, isFiltered(scope) && ", not filtered"),
   );
   return [
     html("div", { class: "tiles" }, ...tiles, onlineTile),

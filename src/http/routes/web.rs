@@ -37,6 +37,7 @@ static ASSETS: LazyLock<Vec<File>> = LazyLock::new(|| {
         "base.css",
         "calendar.js",
         "chart.js",
+        "chevron.svg",
         "csv.js",
         "dom.js",
         "filters.js",

@@ -9,8 +9,7 @@ export { expect };
 async function provideService(use) {
   const service = new Service();
   try {
-    await service.startRedis();
-    await service.startUvcount();
+    await service.start();
     await use(service);
   } finally {
     await service.stop();

@@ -9,7 +9,8 @@ import { expect } from "@playwright/test";
 import { Program } from "./program.js";
 
 const ROOT = fileURLToPath(new URL("../../..", import.meta.url));
-export const BINARY = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/uvcount");
+export const BINARY =
+  process.env.UVCOUNT_TEST_BINARY ?? resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/uvcount");
 /** With characters that a link must escape. */
 export const ADMIN = "admin+token&of=the#tests%";
 
@@ -24,9 +25,14 @@ export class Service {
   };
   #sites = 0;
 
+  async start() {
+    await this.startRedis();
+    await this.startUvcount();
+  }
+
   async startRedis() {
     const options = ["--port", "0", "--unixsocket", `${this.folder}/redis.sock`, "--dir", this.folder];
-    this.redis = new Program("redis-server", options);
+    this.redis = new Program("redis-server", [...options, "--save", "", "--shutdown-on-sigterm", "save"]);
     await this.redis.prints(/ready to accept connections/i);
   }
 
