@@ -32,12 +32,14 @@ enum Clue {
     App,
     /// A browser's engine or operating system.
     Platform,
+    /// An HTTP library whose name or link would pass for a crawler's.
+    Library,
     /// Holds a crawler's word and belongs to people.
     Harmless,
 }
 
 /// Words are parted by spaces, and found anywhere, in any letter case.
-const WORDS: [(Clue, &str); 9] = [
+const WORDS: [(Clue, &str); 10] = [
     (Clue::Crawler, "bot crawl spider slurp scrap archiver indexer externalhit externalagent synthetic prerender"),
     // Ways to reach the owner.
     (Clue::Crawler, "http:// https:// www. mailto: [at] (at)"),
@@ -52,9 +54,9 @@ const WORDS: [(Clue, &str); 9] = [
     ),
     (
         Clue::Job,
-        "scanner fetch monitor checker validat verif uptime preview screenshot snapshot thumbnail favicon capture render \
-         inspect audit analy probe survey research extract harvest collector parser aggregat index archiv sitemap \
-         feed seo webhook unfurl embed optimiz insights security agent/ -agent",
+        "scanner fetch monitor checker validat verif uptime preview screenshot thumbnail favicon capture render \
+         inspect audit analyz probe survey research extract harvest collector parser aggregat index archiv sitemap \
+         feed seo webhook unfurl embed optimiz insights agent/ -agent",
     ),
     (Clue::App, "cfnetwork dalvik okhttp alamofire cronet electron/ wv) mobile/"),
     (Clue::Platform, "webkit gecko khtml trident presto msie konqueror opera netfront browser"),
@@ -62,8 +64,9 @@ const WORDS: [(Clue, &str); 9] = [
         Clue::Platform,
         "windows win9 winnt macintosh mac_ linux x11 bsd android iphone symbian midp playstation nintendo",
     ),
-    // Makes of phone, apps, and HTTP libraries.
-    (Clue::Harmless, "cubot fossibot botim abbott scrapbook channel/google- google-http google-api node-fetch -fetch/"),
+    (Clue::Library, "node-fetch superagent sindresorhus/got google-http google-api"),
+    // Makes of phone, and apps.
+    (Clue::Harmless, "cubot fossibot botim abbott scrapbook channel/google-"),
 ];
 
 /// The endings by which a crawler's own domain, or its owner's mailbox, is known.
@@ -104,8 +107,11 @@ fn examine(bytes: &[u8]) -> Agent {
     let is_like_browser = starts_as_browser && text.contains('(');
     // A browser's first brackets hold the names of devices and toolbars, which may be anything.
     let own_words = text.split_once(')').filter(|_| is_like_browser).map_or(&*text, |(_, rest)| rest);
-    let tells_of_itself = (has(own_words, Clue::Job) || names_domain(&text)) && !has(&text, Clue::App);
-    if has(&text, Clue::Crawler) || tells_of_itself || only_claims_compatibility(&text) {
+    let is_app = has(&text, Clue::App) || (!is_like_browser && has(&text, Clue::Platform));
+    let tells_of_itself = !is_app && (has(own_words, Clue::Job) || names_domain(&text));
+    if !is_like_browser && has(&text, Clue::Library) {
+        Agent::Library
+    } else if has(&text, Clue::Crawler) || tells_of_itself || only_claims_compatibility(&text) {
         Agent::Crawler
     } else if is_like_browser {
         Agent::Browser
@@ -163,7 +169,9 @@ mod tests {
             ("BabyMonitor/7 CFNetwork/1568.200.51 Darwin/24.1.0", Agent::Library),
             ("Dalvik/2.1.0 (Linux; U; Android 14; Pixel 8)", Agent::Library),
             ("python-requests/2.32.3", Agent::Library),
-            ("node-fetch", Agent::Library),
+            ("FeedReader/2.1-SNAPSHOT (Android 14)", Agent::Library),
+            ("node-fetch/1.0 (+https://github.com/bitinn/node-fetch)", Agent::Library),
+            ("got (https://github.com/sindresorhus/got)", Agent::Library),
             ("Google-HTTP-Java-Client/1.45.0 (gzip)", Agent::Library),
             ("curl/8.5.0", Agent::Library),
             ("okhttp/4.12.0", Agent::Library),
