@@ -6,28 +6,29 @@ import { openDashboard } from "./support/fixtures.js";
 import { Service } from "./support/service.js";
 import { sendTraffic } from "./support/traffic.js";
 
-const [DAYS, PAGES, RUNS] = [30, 2000, 11];
-const VIEWS = ["period=past30d", "period=past30d&page=/pricing", "period=past7d", "period=yesterday"];
+const [DAYS, PAGES, RUNS] = [30, 2000, 7];
+const VIEWS = ["period=past30d", "period=past30d&page=/pricing", "period=yesterday"];
 
-/** Runs in the page. Resolves to the time from the navigation's start until the frame that shows every card. */
-function watchDrawing() {
-  window.drawn = new Promise((done) => {
-    const look = () => {
-      if (document.querySelector("main[aria-busy=false] .cohorts")) setTimeout(() => done(performance.now()));
-      else requestAnimationFrame(look);
-    };
-    look();
-  });
+const PARTS = { report: "main[aria-busy=false] .plot", retention: ".cohorts" };
+
+/** Runs in the page. Takes the time from the navigation's start until after the first frame that shows each part. */
+function watch(selectors) {
+  const shown = async (selector) => {
+    while (!document.querySelector(selector)) await new Promise(requestAnimationFrame);
+    await new Promise((painted) => setTimeout(painted));
+    return Math.round(performance.now());
+  };
+  window.times = Promise.all(selectors.map(shown));
 }
 
 /** In a new profile, so with nothing cached. */
 async function time(browser, site, query) {
   const page = await browser.newPage();
-  await page.addInitScript(watchDrawing);
+  await page.addInitScript(watch, Object.values(PARTS));
   await openDashboard(page, site, query);
-  const milliseconds = await page.evaluate(() => window.drawn);
+  const times = await page.evaluate(() => window.times);
   await page.close();
-  return Math.round(milliseconds);
+  return times;
 }
 
 const service = new Service();
@@ -38,10 +39,12 @@ try {
   const events = await sendTraffic(site, { days: DAYS, pages: PAGES, visitorsOn: () => Number(process.argv[2]) });
   console.log(`${events} events from ${(await site.get("/uv?period=past30d")).visitors} visitors`);
   for (const query of VIEWS) {
-    const times = [];
-    while (times.length < RUNS) times.push(await time(browser, site, query));
-    times.sort((one, other) => one - other);
-    console.log(`${query}: median ${times[RUNS >> 1]} ms, from ${times[0]} to ${times.at(-1)}`);
+    const runs = [];
+    while (runs.length < RUNS) runs.push(await time(browser, site, query));
+    Object.keys(PARTS).forEach((part, index) => {
+      const times = runs.map((run) => run[index]).sort((one, other) => one - other);
+      console.log(`${query}, ${part}: median ${times[RUNS >> 1]} ms, from ${times[0]} to ${times.at(-1)}`);
+    });
   }
 } finally {
   await browser.close();

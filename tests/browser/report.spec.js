@@ -49,6 +49,7 @@ test("an estimate is marked, with its error", async ({ page, site }) => {
   await openDashboard(page, site, "period=7d");
   await expect(tile(page, "Visitors")).toContainText("Visitors ±0.41%≈4");
   await expect(tile(page, "Returning")).toContainText("–Not known for this period");
+  await expect(card(page, "Retention")).toContainText("Retention needs history");
 });
 
 test("the site and period are kept in the address, through a reload and Back", async ({ page, site, service }) => {
@@ -121,6 +122,17 @@ test("the chart reads out its values to the pointer and to the keyboard", async 
   await expect(readout).toContainText("so far4 views");
   await page.keyboard.press("ArrowLeft");
   await expect(readout).toContainText(/\d{4}2 views/);
+});
+
+test("the report does not wait for retention", async ({ page, site }) => {
+  await seed(site);
+  const held = new Promise((hold) => page.route(/\/retention\?/, hold));
+  await openDashboard(page, site);
+  await card(page, "Pages").getByRole("link", { name: "/pricing" }).click();
+  await expect(tile(page, "Visitors").locator("strong")).toHaveText("≈1");
+  await expect(card(page, "Retention")).toContainText("Counting…");
+  await (await held).continue();
+  await expect(card(page, "Retention").getByRole("table")).toBeVisible();
 });
 
 test("a long list unfolds", async ({ page, site }) => {

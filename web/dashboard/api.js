@@ -36,7 +36,11 @@ async function request(path, options = {}) {
   let problem;
   try {
     const headers = { Authorization: `Bearer ${token()}` };
-    const reply = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) });
+    const reply = await fetch(path, {
+      ...options,
+      headers,
+      signal: options.signal ?? AbortSignal.timeout(PATIENCE_MS),
+    });
     const body = await reply.text();
     if (reply.ok) return body;
     const { error, detail } = JSON.parse(body);
@@ -52,18 +56,28 @@ async function request(path, options = {}) {
  * @param {string} site
  * @param {string} route
  * @param {Query} query
+ * @param {AbortSignal} [signal] Takes the place of the time limit.
  */
-export function askForText(site, route, query) {
-  return request(`v1/sites/${site}/${route}?${new URLSearchParams(query)}`);
+export function askForText(site, route, query, signal) {
+  return request(`v1/sites/${site}/${route}?${new URLSearchParams(query)}`, { signal });
 }
 
 /**
  * @param {string} site
  * @param {string} route
  * @param {Query} query
+ * @param {AbortSignal} [signal]
  */
-export async function ask(site, route, query = {}) {
-  return JSON.parse(await askForText(site, route, query));
+export async function ask(site, route, query = {}, signal) {
+  return JSON.parse(await askForText(site, route, query, signal));
+}
+
+/**
+ * How long to wait before asking again, so that an open tab does not keep the service busy with a slow question.
+ * @param {number} began When it was asked, by `performance.now()`.
+ */
+export function restAfter(began) {
+  return 30 * (performance.now() - began);
 }
 
 /** @returns {Promise<Site[]>} */

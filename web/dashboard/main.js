@@ -1,6 +1,6 @@
 // Chooses the screen for the address and the token, and keeps it fresh.
 
-import { ApiError, isAdmin, isRefusal, listSites } from "./api.js";
+import { ApiError, isAdmin, isRefusal, listSites, restAfter } from "./api.js";
 import { html, update } from "./dom.js";
 import { clearOutage, showOutage } from "./outage.js";
 import { drawReport, loadOverview, report } from "./report.js";
@@ -75,8 +75,7 @@ async function show(isCurrent) {
   const began = performance.now();
   await drawReport(overview.scope, overview.totals, isCurrent);
   if (isCurrent()) update(screen, "report", () => [report]);
-  // An open tab must not keep the service busy with a report that is slow to read.
-  return Math.max(REFRESH_MS.report, 30 * (performance.now() - began));
+  return Math.max(REFRESH_MS.report, restAfter(began));
 }
 
 /** @param {boolean} wasRefused */

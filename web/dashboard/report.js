@@ -41,6 +41,14 @@ export async function loadOverview(view) {
  */
 export async function drawReport(scope, totals, isCurrent) {
   /**
+   * @param {HTMLElement} card
+   * @param {string} message
+   */
+  const explain = (card, message) => {
+    const heading = html("header", {}, html("h2", {}, card.getAttribute("aria-label")));
+    if (isCurrent()) update(card, message, () => [heading, html("p", { class: "empty" }, message)]);
+  };
+  /**
    * @template T
    * @param {HTMLElement} card
    * @param {Promise<T>} loading
@@ -52,8 +60,7 @@ export async function drawReport(scope, totals, isCurrent) {
       if (isCurrent()) update(card, [scope, data], () => draw(data));
     } catch (error) {
       if (!isRefusal(error)) throw error;
-      const heading = html("header", {}, html("h2", {}, card.ariaLabel));
-      if (isCurrent()) update(card, error.message, () => [heading, html("p", { class: "empty" }, error.message)]);
+      explain(card, error.message);
     }
   };
   // The totals stand without a comparison.
@@ -66,6 +73,9 @@ export async function drawReport(scope, totals, isCurrent) {
     ...DIMENSIONS.map((dimension, index) =>
       show(rankings[index], loadRanking(scope, dimension), (ranking) => drawRanking(scope, dimension, ranking)),
     ),
-    show(retention, loadRetention(scope), (cohorts) => drawRetention(scope, cohorts)),
   ]);
+  if (!isCurrent()) return;
+  // On a large site this takes seconds, so it comes last and nothing waits for it.
+  const cohorts = loadRetention(scope, () => explain(retention, "Counting…"));
+  show(retention, cohorts, (reply) => drawRetention(scope, reply)).catch((error) => explain(retention, error.message));
 }

@@ -1,6 +1,6 @@
 // The grid of how many of each step's new visitors came back in the steps after it.
 
-import { ask } from "./api.js";
+import { ask, restAfter } from "./api.js";
 import { asPeriod, elapsed, lastSteps, length } from "./calendar.js";
 import { csvButton } from "./csv.js";
 import { html, note } from "./dom.js";
@@ -9,7 +9,10 @@ import { figure, percent, range, stepName } from "./format.js";
 
 const MOST_STEPS = 12;
 
-/** @typedef {{cohorts: Cohort[], exact: boolean}} Retention */
+/** @typedef {{cohorts: Cohort[], partial: boolean}} Retention */
+
+/** @type {{key: string, reply: Promise<Retention>, staleAt: number, canceller: AbortController} | undefined} */
+let latest;
 
 /**
  * A period shorter than a week would make no grid, and gets the week that ends with it.
@@ -21,23 +24,40 @@ function query(scope) {
   const count = length(days);
   if (count < 7) return { period: asPeriod(lastSteps(7, "day", days.to)), step: "day" };
   const step = count <= 14 ? "day" : count <= 92 ? "week" : "month";
-  const latest = lastSteps(MOST_STEPS, step, days.to);
-  return { period: asPeriod(latest.from > days.from ? latest : days), step };
+  const recent = lastSteps(MOST_STEPS, step, days.to);
+  return { period: asPeriod(recent.from > days.from ? recent : days), step };
 }
 
 /**
+ * The service reads every remembered visitor for this, so one question is out at a time, and its reply is used again.
  * @param {Scope} scope
- * @returns {Promise<Retention>}
+ * @param {() => void} onNewQuestion Called if the last reply was about something else.
  */
-export function loadRetention(scope) {
-  return ask(scope.site, "retention", query(scope));
+export function loadRetention(scope, onNewQuestion) {
+  const [key, began] = [JSON.stringify([scope.site, query(scope)]), performance.now()];
+  if (latest?.key === key && began < latest.staleAt) return latest.reply;
+  if (latest?.key !== key) onNewQuestion();
+  latest?.canceller.abort();
+  const canceller = new AbortController();
+  const question = {
+    key,
+    reply: ask(scope.site, "retention", query(scope), canceller.signal),
+    staleAt: Infinity,
+    canceller,
+  };
+  question.reply.then(
+    () => (question.staleAt = performance.now() + restAfter(began)),
+    () => (question.staleAt = 0),
+  );
+  latest = question;
+  return latest.reply;
 }
 
 /**
  * @param {Scope} scope
  * @param {Retention} retention
  */
-export function drawRetention(scope, { cohorts, exact }) {
+export function drawRetention(scope, { cohorts, partial }) {
   const { step } = query(scope);
   const hasVisitors = cohorts.some((cohort) => cohort.size > 0);
   const subject = isFiltered(scope) ? "New visitors who came back, not filtered" : "New visitors who came back";
@@ -50,7 +70,7 @@ export function drawRetention(scope, { cohorts, exact }) {
       hasVisitors && csvButton(scope.site, "retention", query(scope), step),
     ),
     hasVisitors ? grid(cohorts, step) : html("p", { class: "empty" }, "No new visitors in this period."),
-    hasVisitors && !exact && note("Some of these visits are no longer remembered, so the figures are not exact."),
+    partial && note("Earlier visits are no longer remembered, and are left out."),
   ];
 }
 
