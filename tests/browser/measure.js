@@ -25,6 +25,8 @@ function watch(selectors) {
 async function time(browser, site, query) {
   const page = await browser.newPage();
   await page.addInitScript(watch, Object.values(PARTS));
+  // The start of the profile itself is no part of the page's time.
+  await page.waitForTimeout(1000);
   await openDashboard(page, site, query);
   const times = await page.evaluate(() => window.times);
   await page.close();
