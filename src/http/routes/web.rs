@@ -77,7 +77,7 @@ pub async fn dashboard(headers: HeaderMap) -> impl IntoResponse {
 }
 
 pub async fn asset(Path(name): Path<String>, headers: HeaderMap) -> Result<impl IntoResponse, ApiError> {
-    let missing = || ApiError::not_found("not_found", format!("the dashboard has no file {}", quote(&name)));
+    let missing = || ApiError::not_found("unknown_file", format!("the dashboard has no file {}", quote(&name)));
     let file = ASSETS.iter().find(|file| file.name == name).ok_or_else(missing)?;
     Ok(([(CACHE_CONTROL, REVALIDATE)], file.reply(&headers)))
 }
