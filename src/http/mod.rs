@@ -25,6 +25,7 @@ use hyper::body::Incoming;
 use routes::{beacon, counter, events, figures, service, sites, unions, visitors};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
+use routes::web;
 use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 
@@ -129,7 +130,9 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/sites/{site}/counter", get(counter::show).put(counter::set_start))
         .route("/v1/sites/{site}/badge.svg", get(counter::badge))
         .route("/v1/sites/{site}/visitors/{id}", get(visitors::show))
-        .route("/", get(service::index))
+        .route("/", get(web::dashboard))
+        .route("/assets/{file}", get(web::asset))
+        .route("/uv.js", get(web::tracker))
         .route("/openapi.yaml", get(service::openapi))
         .route("/healthz", get(service::health))
         .route("/readyz", get(service::readiness))

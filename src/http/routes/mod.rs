@@ -8,6 +8,7 @@ pub mod service;
 pub mod sites;
 pub mod unions;
 pub mod visitors;
+pub mod web;
 
 use std::sync::Arc;
 
