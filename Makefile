@@ -4,7 +4,8 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 .PHONY: run test test-service test-browser test-servers lint bench
 
 # The other tests start topologies of their own.
-FEATURE_TESTS = cargo test --locked --test service -- beacon:: commands:: events:: figures:: model:: sites:: storage:: tokens::
+FEATURE_TESTS = cargo test --locked --test service -- \
+	beacon:: breakdowns:: commands:: counter:: events:: figures:: model:: sites:: storage:: tokens:: unions::
 
 run:
 	@scripts/need cc cargo redis-server

@@ -22,10 +22,10 @@ use client::Peer;
 use error::ApiError;
 use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
+use routes::web;
 use routes::{beacon, counter, events, figures, service, sites, unions, visitors};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
-use routes::web;
 use tower::ServiceExt;
 use tower_http::set_header::SetResponseHeaderLayer;
 
