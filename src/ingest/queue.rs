@@ -20,7 +20,9 @@ use crate::store::Store;
 
 /// Longer labels fill the queue sooner.
 const LABEL_BYTES_PER_EVENT: usize = 128;
-const GATHER_TURNS: usize = 6;
+/// Turns of the event loop that a writer gathers for, at most, and with nothing arriving.
+const GATHER_TURNS: usize = 12;
+const QUIET_TURNS: usize = 4;
 /// With this many visits, a call's fixed cost no longer matters.
 const WORTH_A_CALL: usize = 128;
 
@@ -203,11 +205,12 @@ impl Lane {
     /// Whatever is waiting, and whatever has reached this process and only needs its turn to be parsed: each call has
     /// a fixed cost. On an idle instance that takes no time.
     pub async fn gather(&self, queue: &Queue) -> Vec<Job> {
-        let mut held = usize::MAX;
+        let (mut held, mut quiet_turns) = (queue.held(), 0);
         for _ in 0..GATHER_TURNS {
             tokio::task::yield_now().await;
             let nothing_came = std::mem::replace(&mut held, queue.held()) == held;
-            if nothing_came || self.inbox().jobs.len() >= WORTH_A_CALL {
+            quiet_turns = if nothing_came { quiet_turns + 1 } else { 0 };
+            if quiet_turns == QUIET_TURNS || held <= 1 || self.inbox().jobs.len() >= WORTH_A_CALL {
                 break;
             }
         }
