@@ -17,8 +17,14 @@ if refusal then return refusal end
 local key = KEYS[plan.key]
 if (tonumber(redis.call('HGET', key, 'through')) or 0) ~= plan.was_through then return '{"status":"conflict"}' end
 
-local dies = deadline.of(key, plan.spread) or plan.deadline
-for i = plan.key, #KEYS do redis.call('DEL', KEYS[i]) end
+-- Overwritten, and never deleted first: while its slot is being moved, Redis refuses to create a key, even mid-script.
+local is_new = {}
+for arg = plan.seal + 1, #ARGV, 2 do is_new[ARGV[arg]] = true end
+local fields = redis.call('HKEYS', key)
 redis.call('HSET', key, unpack(ARGV, plan.seal + 1))
-if dies then deadline.set(key, dies, plan.spread) end
+for _, field in ipairs(fields) do
+  if not is_new[field] then redis.call('HDEL', key, field) end
+end
+if plan.deadline then deadline.set(key, plan.deadline, plan.spread) end
+for i = plan.key + 1, #KEYS do redis.call('DEL', KEYS[i]) end
 return '{"status":"done"}'

@@ -103,15 +103,16 @@ impl Budget {
         if !is_gzip(bytes) {
             return Ok(bytes.into());
         }
-        // Pages that are never written cost nothing, and growing would leave copies behind.
-        let mut inflated = Vec::with_capacity(self.each + 1);
-        let read = MultiGzDecoder::new(bytes).take(self.each as u64 + 1).read_to_end(&mut inflated);
-        match read
-            .map_err(|cause| ApiError::malformed("malformed_gzip", format!("the body is damaged gzip: {cause}")))?
-        {
-            length if length > self.each => Err(self.too_large("inflated body")),
-            _ => Ok(inflated.into()),
+        // Measured before any of it is kept, so that a bomb takes no memory.
+        let inflater = || MultiGzDecoder::new(bytes).take(self.each as u64 + 1);
+        let damaged = |cause| ApiError::malformed("malformed_gzip", format!("the body is damaged gzip: {cause}"));
+        let length = std::io::copy(&mut inflater(), &mut std::io::sink()).map_err(damaged)? as usize;
+        if length > self.each {
+            return Err(self.too_large("inflated body"));
         }
+        let mut inflated = Vec::with_capacity(length);
+        inflater().read_to_end(&mut inflated).map_err(damaged)?;
+        Ok(inflated.into())
     }
 
     fn too_large(&self, what: &str) -> ApiError {

@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 
 const MAX_CONNECTIONS: usize = 2048;
 /// A connection's buffers grow with its requests and stay that size, so fewer may have sent a large one.
-const MAX_HEAVY_CONNECTIONS: usize = 512;
+const MAX_HEAVY_CONNECTIONS: usize = 256;
 const HEAVY_BYTES: usize = 8 * 1024;
 const HEADER_SECONDS: u64 = 10;
 /// Above the 60 seconds of most proxies, which must be the side that closes.

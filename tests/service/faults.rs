@@ -300,3 +300,28 @@ async fn with_clocks_two_minutes_apart_no_key_dies_early() {
     assert!(behind.visits(0..300, "2060-01-15").await.iter().all(|result| result["first_today"] == false));
     assert_has!(ahead.uv("2060-01-15").await, {"visitors": 300, "exact": true, "views": 600});
 }
+
+#[tokio::test]
+async fn a_fold_in_a_slot_that_has_begun_to_move_loses_no_row() {
+    let redis = Redis::cluster(0, 60_000);
+    let service = Service::on(&redis, options()).await;
+    let views: Value = (0..40).map(|visitor| json!({"visitor": visitor, "url": "/a"})).collect();
+    service.events(views.clone()).await;
+    service.fold().await;
+    service.events(views).await;
+
+    let set_slots = |state: &dyn Fn(&Node) -> String| {
+        for (key, (node, _)) in redis.keys(&service.prefix).into_iter().filter(|(key, _)| key.ends_with(":state")) {
+            let slot: u16 = node.run(&format!("CLUSTER KEYSLOT {key}"));
+            node.run::<()>(&format!("CLUSTER SETSLOT {slot} {}", state(node)));
+        }
+    };
+    let other =
+        |node: &Node| redis.nodes.iter().find(|other| other.port != node.port).unwrap().run::<String>("CLUSTER MYID");
+    set_slots(&|node| format!("MIGRATING {}", other(node)));
+    service.configure(json!({"beacon": false})).await;
+    set_slots(&|_| "STABLE".to_owned());
+    for period in ["today", "all"] {
+        assert_has!(service.read(&format!("uv?page=/a&period={period}")).await, {"views": 80});
+    }
+}
