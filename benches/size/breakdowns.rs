@@ -68,18 +68,22 @@ pub async fn year() {
 }
 
 pub async fn junk() {
-    let long = "x".repeat(300);
+    // Random, since tables are compressed.
+    let name = |number: u64, padding: usize| {
+        let letters = StdRng::seed_from_u64(number).sample_iter(rand::distr::Alphanumeric).take(padding);
+        format!("{number}{}", letters.map(char::from).collect::<String>())
+    };
     let kinds: [(&str, Members); 4] = [
         ("by=page", |name| format!(r#","url":"/{name}""#)),
         ("by=event", |name| format!(r#","event":"{name}","url":"/""#)),
         ("by=props.popular", |name| format!(r#","props":{{"{name}":"popular"}}"#)),
         ("by=props.a", |name| format!(r#","props":{{"a":"{name}"}}"#)),
     ];
-    for ((list, members), padding) in kinds.iter().flat_map(|kind| [(kind, ""), (kind, &long[..80]), (kind, &long)]) {
+    for ((list, members), padding) in kinds.iter().flat_map(|kind| [(kind, 0), (kind, 300)]) {
         let bench = Bench::start(100).await;
         bench.visit(&Vec::from_iter(0..1000), now()).await;
         let before = bench.memory().await;
-        bench.post((0..1_000_000).map(|number| (number % 1000, members(&format!("{number}{padding}")))), now()).await;
+        bench.post((0..1_000_000).map(|number| (number % 1000, members(&name(number, padding)))), now()).await;
         let growth = (bench.memory().await - before) / 1e6;
         let mixed = (0..100_000).map(|number| {
             (number / 1000, members(&if number % 1000 == 0 { "popular".into() } else { format!("more{number}") }))
@@ -95,7 +99,7 @@ pub async fn junk() {
         assert!(top["rows"][0]["value"].as_str().unwrap().ends_with("popular"), "{top}");
         println!(
             "a million junk names for {list}, padded by {:3}: {growth:4.1} MB; then 100 real visitors show as {}; longest call {:.1} ms",
-            padding.len(),
+            padding,
             top["rows"][0]["visitors"],
             bench.longest_call()
         );
