@@ -89,6 +89,11 @@ impl<'a> Ledger<'a> {
         })
     }
 
+    /// Whether some of the period's figures have expired, which all-time ones never do.
+    pub fn is_partial(&self) -> bool {
+        self.period != Period::All && self.entries.iter().any(|entry| entry.is_expired)
+    }
+
     pub fn views(&self) -> u64 {
         match self.period {
             // Kept apart from the days', so that they never expire.

@@ -58,7 +58,7 @@ pub async fn export(subject: Subject<'_>, period: Period, secret_id: String) -> 
         visitors: count.exact.unwrap_or_else(|| count.hold(sketches.iter().map(Sketch::estimate).sum())),
         exact: count.exact.is_some(),
         views: ledger.views(),
-        partial: count.is_partial && period != Period::All,
+        partial: ledger.is_partial(),
         sketches: sketches.iter().map(|sketch| BASE64_STANDARD.encode(sketch.encode())).collect(),
     })
 }

@@ -56,7 +56,7 @@ pub async fn answer(subject: Subject<'_>, period: Period, filter: Option<Selecti
         returning: count.new.map(|new| visitors.saturating_sub(new)),
         views: ledger.views(),
         estimate: Estimate::new(estimate, site.settings.shards),
-        partial: count.is_partial && period != Period::All,
+        partial: ledger.is_partial(),
         detail: None,
     };
     let Some(filter) = filter else { return Ok(whole) };
