@@ -802,7 +802,7 @@ components:
         visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7 }
         breakdown_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
         max_values: { type: integer, minimum: 1, maximum: 50000, default: 10000 }
-        keep_ids: { const: false, description: Reserved for lists of visitors. }
+        keep_ids: { type: boolean, default: false, description: 'Stores IDs from then on, encrypted, for lists.' }
         beacon: { type: boolean, default: true }
         origins: { type: array, maxItems: 1000, items: { type: string }, description: Empty takes any. }
         ignore: { type: array, maxItems: 1000, items: { type: string } }

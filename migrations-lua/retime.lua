@@ -3,7 +3,8 @@
 --
 -- Plan:
 --   state, version, now, spread
---   group { summary, field, deadline, next, last }   for keys that a day trusts until the time in `field`
+--   group { summary, field, deadline, last }         for keys that a day trusts until the time in `field`
+--   group { next, next_field }                       for a table's: its layout, and the field that holds it
 --   keys [{ key, deadline, number }]                 `number` is a bucket's, and 0 for any other key
 -- Reply:
 --   done { next }          nothing was moved unless `next` is the caller's
@@ -12,7 +13,6 @@
 local deadline = require('deadline')
 local save = require('save')
 local state = require('state')
-local summary = require('summary')
 
 local plan = cjson.decode(ARGV[1])
 
@@ -22,11 +22,9 @@ if refusal then return refusal end
 local group, target = plan.group, nil
 if group then
   local key = KEYS[group.summary]
-  local day = summary.read(key)
-  if not day then return '{"status":"gone"}' end
-  if day.table.next ~= (group.next or day.table.next) then
-    return cjson.encode({ status = 'done', next = day.table.next })
-  end
+  if redis.call('EXISTS', key) == 0 then return '{"status":"gone"}' end
+  local next = group.next and (tonumber(redis.call('HGET', key, group.next_field)) or 1)
+  if next ~= group.next then return cjson.encode({ status = 'done', next = next }) end
   -- The time of trust falls before any key is touched, rises only after all have been, and does not rise once it has
   -- passed, since visits may have gone by unrecorded.
   local trusted = math.min(tonumber(redis.call('HGET', key, group.field)), group.deadline)

@@ -6,17 +6,22 @@
 --   writer, sequence, follows, after_failure   the receipt
 --   version, now, floor, spread, table_life, hour_life, summary_life, breakdown_life   the site's settings
 --   day, ends, month, month_ends, day_bit                             the day
+--   keeps_history, needs_table         what the settings ask of a day
 --   visitors, day_table, history       fingerprints that need a verdict, and their buckets
 --   later                              summaries of later days, for late visits
 --   ids                                event IDs and their buckets
 --   views, sketches                    what the caller has already summed and folded
 --   journal                            the visits that have labels
+--   list                               sealed IDs and times, on a site that keeps IDs
+--   mark, first_beacon                 how far an import gets with this call; the time of a beacon in it
 -- Reply:
 --   stored { verdicts, tables, journal }   a letter for each of `visitors`; see lib/decide.lua
 --   stale { tables, ids_day }          declare the buckets again from these sizes
 --   known { verdicts }                 take out the event IDs that have a verdict
 --   later { days }                     declare these days' summaries
 --   forgotten                          Redis lacks the call named in `follows`
+--   erased                             a visitor has been erased since that call
+--   moved, expired                     the import's mark is not where the caller saw it; the day is no longer kept
 --   superseded                         this writer has stored a later call
 --   outdated, unconfigured, paused     see lib/state.lua
 local plan = cjson.decode(ARGV[1])
@@ -29,6 +34,7 @@ local outcome, journal_bytes = decide.outcome(), 0
 local decided, failure = pcall(function()
   decide.run(plan, call, outcome)
   outcome.hours = plan.sketches and require('sketches')(plan, call)
+  if call.tables.list then require('list').enter(plan, call, outcome) end
   if plan.journal then
     local journal = require('journal')
     journal_bytes = journal.append(KEYS[plan.journal[1]], ARGV[plan.journal[2]])
@@ -50,5 +56,5 @@ end
 local reply = string.format('{"status":"stored","verdicts":"%s","journal":%d,"tables":{%s}}',
   table.concat(outcome.verdicts), journal_bytes, string.sub(tables, 2))
 local receipt = require('receipt')
-receipt.write(KEYS[plan.receipts], plan.writer, plan.sequence, call.now, reply)
+receipt.write(KEYS[plan.receipts], plan.writer, plan.sequence, call.now, call.state.erasures, reply)
 return reply

@@ -4,17 +4,22 @@
 
 use std::net::IpAddr;
 
+use aes_siv::KeyInit;
+use aes_siv::siv::Aes128Siv;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::domain::network::subscriber;
-use crate::domain::visit::{EventId, Fingerprint, Visitor};
+use crate::domain::visit::{EventId, Fingerprint, SealedId, Visitor};
 
 type Key = [u8; 32];
+
+const NO_HEADERS: [&[u8]; 0] = [];
 
 pub struct Identity {
     named: Key,
     anonymous: Key,
     event: Key,
+    seal: Key,
     admin_token: Key,
     check: Key,
 }
@@ -26,6 +31,7 @@ impl Identity {
             named: derive("uvcount 1 visitor by ID"),
             anonymous: derive("uvcount 1 visitor by address"),
             event: derive("uvcount 1 event ID"),
+            seal: derive("uvcount 1 sealed ID"),
             admin_token: derive("uvcount 1 admin token"),
             check: derive("uvcount 1 secret check"),
         }
@@ -43,6 +49,20 @@ impl Identity {
     pub fn event_id(&self, visitor: Visitor, id: &str) -> EventId {
         let mut hasher = blake3::Hasher::new_keyed(&self.event);
         EventId(word(&hasher.update(&visitor.fingerprint.0.to_be_bytes()).update(id.as_bytes()).finalize(), 0))
+    }
+
+    /// AES-SIV, which needs no nonce. That equal IDs are sealed alike tells no more than their fingerprints do.
+    pub fn seal(&self, id: &str) -> SealedId {
+        SealedId(self.cipher().encrypt(NO_HEADERS, id.as_bytes()).expect("there are not too many headers").into())
+    }
+
+    /// `None` for bytes that were not sealed under this secret.
+    pub fn unseal(&self, id: &SealedId) -> Option<String> {
+        String::from_utf8(self.cipher().decrypt(NO_HEADERS, &id.0).ok()?).ok()
+    }
+
+    fn cipher(&self) -> Aes128Siv {
+        Aes128Siv::new(&self.seal.into())
     }
 
     pub fn admin_token(&self) -> SecretString {

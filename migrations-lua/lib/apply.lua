@@ -28,6 +28,10 @@ local function save_day(plan, call, outcome)
     changes.table_size = day.table.size
   end
 
+  if call.tables.list then require('list').count(call, outcome, changes) end
+  local list_whole = (call.begins or day.list_whole) and call.tables.list and plan.list.whole or false
+  if list_whole ~= (day.list_whole or false) then changes.list_whole = list_whole and 1 or 0 end
+
   summary.count_returns(key, changes, plan.day, outcome.previous)
   for i = 1, #plan.views, 2 do summary.count(key, changes, 'v', plan.views[i], plan.views[i + 1]) end
   save(key, changes)
@@ -52,11 +56,13 @@ local function save_state(plan, call, outcome)
     changes.history_size = state.history.size
   end
   save(KEYS[plan.state], changes)
+  if plan.first_beacon then redis.call('HSETNX', KEYS[plan.state], 'first_beacon', plan.first_beacon) end
 end
 
 return function(plan, call, outcome)
   if call.summary then save_day(plan, call, outcome) end
   if call.later then require('late').save(plan, call) end
   if plan.ids then require('ids').save(plan, call, outcome.verdicts) end
+  if plan.mark then require('mark').move(plan, call) end
   save_state(plan, call, outcome)
 end

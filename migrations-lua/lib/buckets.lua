@@ -8,8 +8,9 @@
 -- child, as a pair.
 local buckets = {}
 
--- Whether the keys declared from this picture include the right ones.
+-- Whether the keys declared from this picture, if there is one, include the right ones.
 function buckets.fits(picture, next)
+  if not picture then return false end
   if picture.splitting then return next >= picture.width and next <= 2 * picture.width end
   return next == picture.width
 end

@@ -30,6 +30,7 @@ end
 -- Adds the day to the record of a visitor who has one. Returns the record, unless the day was in it, and the verdict.
 local function extend(plan, call, outcome, stored)
   if not history.remembered(stored, call.floor) then return history.new(plan.day), 'n' end
+  if history.last(stored) == plan.day then return nil, 'r' end
   local record, before, after = require('weeks').insert(stored, plan.day)
   if not record then return nil, 'r' end
   if after then require('late').relink(call, before, plan.day, after) end
@@ -79,6 +80,7 @@ function decide.undo(plan, call, outcome)
   for i, key in pairs(outcome.in_table) do
     if key then redis.call('HDEL', key, ARGV[plan.visitors.arg + i - 1]) end
   end
+  if call.tables.list then require('list').undo(outcome) end
   if not call.uses_history then return end
   local keys, offset = buckets.pick(plan.history, call.tables.history.next, plan.visitors)
   for i, stored in pairs(outcome.in_history) do

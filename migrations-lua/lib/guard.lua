@@ -6,17 +6,18 @@ local receipt = require('receipt')
 local state = require('state')
 local summary = require('summary')
 
-local function check_receipt(plan)
+local function check_receipt(plan, fields)
   local key = KEYS[plan.receipts]
-  local sequence, stored = receipt.read(key, plan.writer)
+  local sequence, erasures, stored = receipt.read(key, plan.writer)
   if sequence == plan.sequence then
     -- Written again so that a WAIT on this connection covers the first attempt too.
     redis.call('HSET', key, plan.writer, stored)
     return receipt.reply(stored)
   end
   if sequence and sequence > plan.sequence then return '{"status":"superseded"}' end
-  -- The writer leaves out visitors that it has stored before, which is right only if Redis still has those calls.
+  -- The writer leaves out visitors that it has stored before, which is right only if Redis still has them all.
   if plan.follows and plan.follows ~= sequence then return '{"status":"forgotten"}' end
+  if plan.follows and erasures ~= fields.erasures then return '{"status":"erased"}' end
 end
 
 -- Begins a summary, if the day never had data. An expired day gets none.
@@ -31,11 +32,12 @@ end
 
 -- Settles what can tell a first visit from a repeat: the day's table, history, both or neither.
 local function choose_witnesses(plan, call, day)
-  local in_history = plan.history and plan.day >= call.floor
+  -- A day that began without a table goes on with history, even if the site has since stopped keeping that.
+  local in_history = (plan.keeps_history or day.table_until == 0) and plan.day >= call.floor
   call.table_until = day.base + plan.table_life
   if not call.begins then
     call.table_until = math.min(call.table_until, day.table_until)
-  elseif in_history and plan.ends + plan.table_life <= call.now then
+  elseif in_history and not plan.needs_table then
     call.table_until = 0
   end
   if call.now < call.table_until then call.tables.day = day.table end
@@ -44,11 +46,8 @@ local function choose_witnesses(plan, call, day)
 end
 
 return function(plan)
-  local answer = check_receipt(plan)
-  if answer then return nil, answer end
-
   local fields = state.read(KEYS[plan.state])
-  answer = state.refusal(fields, plan.version)
+  local answer = check_receipt(plan, fields) or state.refusal(fields, plan.version)
   if answer then return nil, answer end
 
   local tables = { history = fields.history }
@@ -62,11 +61,14 @@ return function(plan)
   }
   call.summary = call.summary or begin_day(plan, call)
   if call.summary then choose_witnesses(plan, call, call.summary) end
+  answer = plan.mark and require('mark').refusal(plan, call)
+  if answer then return nil, answer end
 
   local fits = plan.visitors.count == 0
     or (not tables.day or buckets.fits(plan.day_table, tables.day.next))
     and (not call.uses_history or buckets.fits(plan.history, tables.history.next))
   if plan.ids then fits = require('ids').measure(plan, call) and fits end
+  if plan.list and call.summary then fits = require('list').measure(plan, call) and fits end
   if not fits then return nil, cjson.encode({ status = 'stale', tables = tables, ids_day = call.ids_day }) end
 
   local verdicts = plan.ids and require('ids').known(plan, call)

@@ -1,18 +1,21 @@
--- Receipts: for each writer, the number of its last stored call, when that was, and the reply.
+-- Receipts: for each writer, the number of its last stored call, when that was, the shard's count of erasures
+-- by then, and the reply.
 local receipt = {}
 
--- Returns the number and the receipt; nothing for a writer without one.
+-- Returns the number, the count of erasures and the receipt; nothing for a writer without one.
 function receipt.read(key, writer)
   local stored = redis.call('HGET', key, writer)
-  return stored and struct.unpack('<d', stored) or nil, stored
+  if not stored then return end
+  local sequence, _, erasures = struct.unpack('<ddd', stored)
+  return sequence, erasures, stored
 end
 
 function receipt.reply(stored)
-  return string.sub(stored, 17)
+  return string.sub(stored, 25)
 end
 
-function receipt.write(key, writer, sequence, time, reply)
-  redis.call('HSET', key, writer, struct.pack('<dd', sequence, time) .. reply)
+function receipt.write(key, writer, sequence, time, erasures, reply)
+  redis.call('HSET', key, writer, struct.pack('<ddd', sequence, time, erasures) .. reply)
 end
 
 function receipt.drop_before(key, time)

@@ -3,13 +3,13 @@ local state = {}
 
 -- A field that is absent is nil, unless it counts something.
 function state.read(key)
-  local tonumber, stored = tonumber, redis.call('HMGET', key,
-    'version', 'floor', 'first_day', 'last_day', 'views', 'history_next', 'history_size', 'closed', 'paused_until')
+  local tonumber, stored = tonumber, redis.call('HMGET', key, 'version', 'floor', 'first_day', 'last_day', 'views',
+    'history_next', 'history_size', 'closed', 'paused_until', 'erasures')
   return {
     version = tonumber(stored[1]), floor = tonumber(stored[2]),
     first_day = tonumber(stored[3]), last_day = tonumber(stored[4]), views = tonumber(stored[5]) or 0,
     history = { next = tonumber(stored[6]) or 1, size = tonumber(stored[7]) or 0 },
-    closed = stored[8], paused_until = stored[9],
+    closed = stored[8], paused_until = stored[9], erasures = tonumber(stored[10]) or 0,
   }
 end
 

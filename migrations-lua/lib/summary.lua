@@ -7,11 +7,11 @@ local summary = {}
 -- Nil for a day that has no summary.
 function summary.read(key)
   local tonumber, stored = tonumber, redis.call('HMGET', key,
-    'base', 'visitors', 'new', 'exact_from', 'hours', 'table_until', 'table_next', 'table_size')
+    'base', 'visitors', 'new', 'exact_from', 'hours', 'table_until', 'table_next', 'table_size', 'list_whole')
   return stored[1] and {
     base = tonumber(stored[1]), visitors = tonumber(stored[2]) or 0, new = tonumber(stored[3]) or 0,
     exact_from = tonumber(stored[4]), hours = tonumber(stored[5]) or 0, table_until = tonumber(stored[6]),
-    table = { next = tonumber(stored[7]) or 1, size = tonumber(stored[8]) or 0 },
+    table = { next = tonumber(stored[7]) or 1, size = tonumber(stored[8]) or 0 }, list_whole = stored[9] == '1',
   } or nil
 end
 

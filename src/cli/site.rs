@@ -48,7 +48,7 @@ struct Flags {
     /// How long totals and sketches are kept [default: 400]
     #[arg(long, value_name = "DAYS")]
     keep_days: Option<u32>,
-    /// How long a day's visitor table is kept [default: 7]
+    /// How long a day's table and list of visitors are kept [default: 7; 35 with --keep-ids]
     #[arg(long, value_name = "DAYS")]
     visitor_days: Option<u32>,
     /// How long breakdowns are kept by day [default: 100]
@@ -57,7 +57,7 @@ struct Flags {
     /// Values kept for each dimension and day or month [default: 10000]
     #[arg(long, value_name = "N")]
     max_values: Option<u32>,
-    /// Reserved for lists of visitors; must be false
+    /// Store IDs from now on, encrypted, so that visitors can be listed [default: false]
     #[arg(long, num_args = 0..=1, default_missing_value = "true", value_parser = BoolishValueParser::new(), value_name = "BOOL")]
     keep_ids: Option<bool>,
     /// Take beacons from browsers [default: true]

@@ -6,12 +6,14 @@ pub mod calendar;
 pub mod clock;
 pub mod history;
 pub mod journal;
+pub mod list;
 pub mod network;
 pub mod period;
 pub mod settings;
 pub mod site;
 pub mod sketch;
 pub mod summary;
+pub mod tag;
 pub mod tally;
 pub mod visit;
 

@@ -14,6 +14,9 @@ pub const MAX_RETENTION_DAYS: u32 = 36_500;
 /// A table is written by one call, which this keeps short.
 pub const MAX_VALUES: u32 = 50_000;
 const MAX_LIST: usize = 1000;
+const VISITOR_DAYS: u32 = 7;
+/// Long enough to list last month's visitors in the first days of this one.
+const VISITOR_DAYS_WITH_IDS: u32 = 35;
 
 /// Settings to change, by name, as the API takes them.
 pub type Changes = Map<String, Value>;
@@ -42,7 +45,7 @@ impl Settings {
             shards: 4,
             history_days: 100,
             keep_days: 400,
-            visitor_days: 7,
+            visitor_days: VISITOR_DAYS,
             breakdown_days: 100,
             max_values: 10_000,
             keep_ids: false,
@@ -59,6 +62,9 @@ impl Settings {
             new.set(name, value)?;
         }
         let chose_visitor_days = changes.get("visitor_days").is_some_and(|days| !days.is_null());
+        if new.keep_ids && !self.keep_ids && !chose_visitor_days && new.visitor_days == VISITOR_DAYS {
+            new.visitor_days = VISITOR_DAYS_WITH_IDS;
+        }
         // History and tables are read through a day's summary, so neither may outlive it.
         new.keep_days = new.keep_days.max(new.history_days).max(if chose_visitor_days { new.visitor_days } else { 1 });
         new.visitor_days = new.visitor_days.min(new.keep_days);
@@ -76,10 +82,7 @@ impl Settings {
             "visitor_days" => self.visitor_days = field.number(1..=MAX_RETENTION_DAYS)?,
             "breakdown_days" => self.breakdown_days = field.number(0..=MAX_RETENTION_DAYS)?,
             "max_values" => self.max_values = field.number(1..=MAX_VALUES)?,
-            "keep_ids" if field.switch()? => {
-                return Err(field.must_be("false, since this release cannot store or list IDs"));
-            }
-            "keep_ids" => {}
+            "keep_ids" => self.keep_ids = field.switch()?,
             "beacon" => self.beacon = field.switch()?,
             "origins" => self.origins = field.list()?,
             "ignore" => self.ignore = field.list()?,

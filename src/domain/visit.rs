@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::breakdown::Labels;
 
 /// Stands for one visitor within a shard.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(pub u64);
 
 /// Stands for a visitor in breakdowns: half a fingerprint's bits, which is plenty for an estimate.
@@ -41,9 +41,16 @@ impl Visitor {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventId(pub u64);
 
+/// A visitor's ID, encrypted.
+#[derive(Debug, Clone)]
+pub struct SealedId(pub Box<[u8]>);
+
 #[derive(Debug, Clone)]
 pub struct Visit {
     pub visitor: Visitor,
+    /// On a site that keeps IDs, for a visitor who has one.
+    pub sealed_id: Option<SealedId>,
+    pub is_beacon: bool,
     /// Unix seconds.
     pub at: i64,
     /// The time came without an offset, and was read in the site's zone.

@@ -65,7 +65,7 @@ impl Admission<'_> {
         match (from_elsewhere, browser.is_prefetch) {
             (true, _) => Err(Refusal::LeftOut("origin")),
             (_, true) => Err(Refusal::LeftOut("prefetch")),
-            _ => Ok(visit),
+            _ => Ok(Visit { is_beacon: true, ..visit }),
         }
     }
 
@@ -109,7 +109,9 @@ impl Admission<'_> {
             return Err(Refusal::LeftOut("ignored_address"));
         }
         let id = id.map(|id| self.identity.event_id(visitor, &id));
-        Ok(Visit { visitor, at: time.at, at_is_local: time.is_local, id, labels })
+        let kept_name = name.filter(|name| self.site.settings.keep_ids && !PLACEHOLDERS.contains(&&**name));
+        let sealed_id = kept_name.map(|name| self.identity.seal(&name));
+        Ok(Visit { visitor, sealed_id, is_beacon: false, at: time.at, at_is_local: time.is_local, id, labels })
     }
 
     /// A page with a strict referrer policy sends `Origin: null` and no `Referer`; then its own `url` has to do.

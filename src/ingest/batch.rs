@@ -1,23 +1,24 @@
-//! Folds waiting visits into one write, small enough that Redis is never held for long.
+//! Folds visits into one write, small enough that Redis is never held for long.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 
 use foldhash::{HashMap, HashMapExt};
 
 use super::memory::{Memory, SeenToday};
-use super::queue::Job;
-use crate::domain::calendar::{Span, Zone};
+use crate::domain::calendar::Day;
 use crate::domain::clock::{HOUR, MINUTE};
 use crate::domain::journal::{Item, encode_entry};
-use crate::domain::visit::{Mark, Verdict};
+use crate::domain::list::ListEntry;
+use crate::domain::site::Site;
+use crate::domain::visit::{Fingerprint, Mark, SealedId, Verdict, Visit};
 use crate::store::write::{SketchAdds, Write};
 
 /// Roughly the Redis commands of one call.
 const MAX_COST: usize = 1000;
 const VISITOR_COST: usize = 4;
 const ID_COST: usize = 3;
+const LIST_COST: usize = 4;
 const SKETCH_GROUP_COST: usize = 5;
 /// Bounds the values given to one `PFADD`, which Lua's `unpack` limits too.
 const MAX_VISITS: usize = 2000;
@@ -25,36 +26,27 @@ const MAX_LABEL_BYTES: usize = 128 * 1024;
 
 pub struct Batch {
     pub write: Write,
-    /// Each job, and if it is the first of one of the write's visitors, which.
-    pub jobs: Vec<(Job, Option<usize>)>,
+    /// For each visit taken, if it is the first of one of the write's visitors, which.
+    firsts: Vec<Option<usize>>,
 }
 
 impl Batch {
-    /// Takes jobs of one day from the front of a queue that is not empty.
-    pub fn take(waiting: &mut VecDeque<Job>, zone: &Zone, now: i64, memory: &Memory, seen: &SeenToday) -> Self {
-        let day = waiting[0].day;
-        let (span, most) = (zone.span(day), waiting.len().min(MAX_VISITS));
-        let mut write = Write {
-            day,
-            visitors: vec![],
-            ids: vec![],
-            views_by_hour: [0; Span::MAX_HOURS],
-            sketches: vec![],
-            journal: None,
-        };
-        let (mut jobs, mut places) =
-            (Vec::with_capacity(most), HashMap::with_capacity(most.min(MAX_COST / VISITOR_COST)));
+    /// Takes visits of one day until the write is full.
+    pub(super) fn fold<'a>(
+        day: Day,
+        visits: impl Iterator<Item = &'a Visit>,
+        site: &Site,
+        now: i64,
+        memory: &Memory,
+        seen: &SeenToday,
+    ) -> Self {
+        let (span, most) = (site.zone().span(day), visits.size_hint().1.unwrap_or(MAX_VISITS).min(MAX_VISITS));
+        let (mut write, mut firsts) = (Write::new(day), Vec::with_capacity(most));
+        let (mut places, mut list_places) = (HashMap::with_capacity(most.min(MAX_COST / VISITOR_COST)), HashMap::new());
+        let (mut items, mut label_bytes) = (Vec::new(), 0);
 
-        let mut label_bytes = 0;
-        while jobs.len() < MAX_VISITS
-            && label_bytes < MAX_LABEL_BYTES
-            && cost(&write) < MAX_COST
-            && waiting.front().is_some_and(|job| job.day == day)
-        {
-            let job = waiting.pop_front().expect("there is a front");
-            let (visit, hour) = (&job.visit, span.hour_of(job.visit.at));
-            let visitor = visit.visitor.fingerprint;
-
+        for visit in visits.take(MAX_VISITS) {
+            let (visitor, hour) = (visit.visitor.fingerprint, span.hour_of(visit.at));
             let mut first_of = None;
             if !memory.has_visitor(seen, day, visitor)
                 && let Entry::Vacant(place) = places.entry(visitor)
@@ -62,9 +54,16 @@ impl Batch {
                 first_of = Some(*place.insert(write.visitors.len()));
                 write.visitors.push(visitor);
             }
+            firsts.push(first_of);
             write.ids.extend(visit.id.map(|id| (id, first_of)));
             write.views_by_hour[usize::from(hour)] += u32::from(visit.is_view());
-            label_bytes += visit.size();
+            if visit.is_beacon && !memory.has_beacon {
+                write.first_beacon.get_or_insert(visit.at);
+            }
+            match &visit.sealed_id {
+                Some(id) => list(&mut write, &mut list_places, visitor, id, (visit.at - span.starts) as u32),
+                None => write.has_unlisted = true,
+            }
 
             // Nobody can ask who was online more than an hour ago.
             let minute = (visit.at >= now - HOUR - 2 * MINUTE).then_some(visit.at.div_euclid(MINUTE));
@@ -74,31 +73,39 @@ impl Batch {
                     None => write.sketches.push(SketchAdds { hour, minute, visitors: vec![visitor] }),
                 }
             }
-            jobs.push((job, first_of));
+            if let Some(labels) = visit.labels.as_deref() {
+                label_bytes += labels.size();
+                items.push(Item { visitor: Mark::of(visitor), hour, labels });
+            }
+            if label_bytes >= MAX_LABEL_BYTES || cost(&write) >= MAX_COST {
+                break;
+            }
         }
-        if label_bytes > 0 {
-            let items = jobs.iter().filter_map(|(Job { visit, .. }, _)| {
-                let (visitor, hour) = (Mark::of(visit.visitor.fingerprint), span.hour_of(visit.at));
-                Some(Item { visitor, hour, labels: visit.labels.as_deref()? })
-            });
-            write.journal = Some(encode_entry(day, items.collect(), RandomState::default().hash_one(now)));
-        }
-        Self { write, jobs }
+        write.journal = (!items.is_empty()).then(|| encode_entry(day, items, RandomState::default().hash_one(now)));
+        Self { write, firsts }
     }
 
-    /// Each job with its verdict, given those of the write's visitors.
-    pub fn judge(self, verdicts: &[Verdict]) -> impl ExactSizeIterator<Item = (Job, Verdict)> {
-        self.jobs.into_iter().map(|(job, first_of)| (job, first_of.map_or(Verdict::Repeat, |place| verdicts[place])))
+    /// How many visits it took.
+    pub fn visits(&self) -> usize {
+        self.firsts.len()
     }
 
-    /// Puts the jobs back where they were taken from.
-    pub fn put_back(self, waiting: &mut VecDeque<Job>) {
-        for (job, _) in self.jobs.into_iter().rev() {
-            waiting.push_front(job);
-        }
+    /// Each visit's verdict, given those of the write's visitors.
+    pub fn judge(&self, verdicts: &[Verdict]) -> impl ExactSizeIterator<Item = Verdict> {
+        self.firsts.iter().map(|first_of| first_of.map_or(Verdict::Repeat, |place| verdicts[place]))
     }
 }
 
+fn list(write: &mut Write, places: &mut HashMap<Fingerprint, usize>, visitor: Fingerprint, id: &SealedId, second: u32) {
+    let place = *places.entry(visitor).or_insert_with(|| {
+        write.list.push((visitor, ListEntry { first: second, last: second, id: id.clone() }));
+        write.list.len() - 1
+    });
+    let (_, entry) = &mut write.list[place];
+    (entry.first, entry.last) = (entry.first.min(second), entry.last.max(second));
+}
+
 fn cost(write: &Write) -> usize {
-    write.visitors.len() * VISITOR_COST + write.ids.len() * ID_COST + write.sketches.len() * SKETCH_GROUP_COST
+    let tables = write.visitors.len() * VISITOR_COST + write.ids.len() * ID_COST + write.list.len() * LIST_COST;
+    tables + write.sketches.len() * SKETCH_GROUP_COST
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinHandle;
 
 use super::fold::fold;
-use super::queue::Queue;
+use super::sender::Shared;
 use crate::domain::site::Site;
 use crate::store::keys::Shard;
 use crate::store::{Destination, Result};
@@ -36,31 +36,31 @@ impl Folding {
     }
 
     /// Notes a write's report, and starts a fold beside the writer if one is due.
-    pub async fn note(&mut self, journal_bytes: usize, queue: &Arc<Queue>, site: &Arc<Site>, shard: &Shard) {
+    pub async fn note(&mut self, journal_bytes: usize, shared: &Arc<Shared>, site: &Arc<Site>, shard: &Shard) {
         self.journal_bytes = journal_bytes;
         if self.running.as_ref().is_some_and(JoinHandle::is_finished) {
             // The report may be from before that fold's end. A failure shows again if the journal grows too long.
             let _ = self.finish().await;
         } else if journal_bytes >= self.long || journal_bytes >= SHORT && self.last_began.elapsed() >= PAUSE {
-            self.start(queue, site, shard);
+            self.start(shared, site, shard);
         }
     }
 
     /// Holds the writer back while the journal is far too long, so that it cannot grow without limit.
-    pub async fn catch_up(&mut self, queue: &Arc<Queue>, site: &Arc<Site>, shard: &Shard) -> Result<()> {
+    pub async fn catch_up(&mut self, shared: &Arc<Shared>, site: &Arc<Site>, shard: &Shard) -> Result<()> {
         if self.journal_bytes >= 2 * self.long {
-            self.start(queue, site, shard);
+            self.start(shared, site, shard);
             self.finish().await?;
             self.journal_bytes = 0;
         }
         Ok(())
     }
 
-    fn start(&mut self, queue: &Arc<Queue>, site: &Arc<Site>, shard: &Shard) {
+    fn start(&mut self, shared: &Arc<Shared>, site: &Arc<Site>, shard: &Shard) {
         if self.running.is_none() {
-            let (queue, site, shard) = (queue.clone(), site.clone(), shard.clone());
+            let (shared, site, shard) = (shared.clone(), site.clone(), shard.clone());
             let folding = async move {
-                fold(&queue.store, &Destination { site: &site, shard: &shard, now: queue.clock.now() }).await
+                fold(&shared.store, &Destination { site: &site, shard: &shard, now: shared.clock.now() }).await
             };
             (self.running, self.last_began) = (Some(tokio::spawn(folding)), Instant::now());
         }

@@ -1,7 +1,7 @@
 //! What a writer remembers having stored, so as not to send it again. Most visits are repeats.
 //!
 //! Only speed depends on it. Every call that relies on it names the writer's last stored call, and the script refuses
-//! if Redis has lost that one, as after a failover; then the writer forgets everything.
+//! if Redis has lost that one, as after a failover, or has erased a visitor since; then the writer forgets everything.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,6 +9,7 @@ use crate::domain::calendar::Day;
 use crate::domain::sketch::Sketch;
 use crate::domain::visit::Fingerprint;
 use crate::identity::random_number;
+use crate::store::write::Write;
 
 /// 8 MiB, for about a million visitors.
 const SLOTS: usize = 1 << 20;
@@ -45,6 +46,8 @@ impl SeenToday {
 
 pub struct Memory {
     salt: u64,
+    /// The shard has noted the time of a beacon.
+    pub has_beacon: bool,
     minute: i64,
     minute_adds: usize,
     /// No register is higher than in the minute's sketch in Redis, and so none than in any coarser sketch.
@@ -53,16 +56,23 @@ pub struct Memory {
 
 impl Memory {
     pub fn new() -> Self {
-        Self { salt: random_number(), minute: 0, minute_adds: 0, minute_sketch: None }
+        Self { salt: random_number(), has_beacon: false, minute: 0, minute_adds: 0, minute_sketch: None }
     }
 
     pub fn has_visitor(&self, seen: &SeenToday, day: Day, visitor: Fingerprint) -> bool {
         seen.contains(self.mark(day, visitor))
     }
 
-    pub fn note_visitors(&self, seen: &SeenToday, day: Day, visitors: &[Fingerprint]) {
-        for visitor in visitors {
-            seen.insert(self.mark(day, *visitor));
+    /// Notes a write that is stored.
+    pub fn note(&mut self, seen: &SeenToday, write: &Write) {
+        self.has_beacon |= write.first_beacon.is_some();
+        for visitor in &write.visitors {
+            seen.insert(self.mark(write.day, *visitor));
+        }
+        for adds in &write.sketches {
+            if let Some(minute) = adds.minute {
+                self.note_sketch_adds(minute, &adds.visitors);
+            }
         }
     }
 
@@ -71,7 +81,7 @@ impl Memory {
         minute == self.minute && self.minute_sketch.as_ref().is_some_and(|sketch| sketch.covers(visitor))
     }
 
-    pub fn note_sketch_adds(&mut self, minute: i64, visitors: &[Fingerprint]) {
+    fn note_sketch_adds(&mut self, minute: i64, visitors: &[Fingerprint]) {
         if minute > self.minute {
             (self.minute, self.minute_adds, self.minute_sketch) = (minute, 0, None);
         }

@@ -1,7 +1,7 @@
-//! The write path: `document → event → admit → queue → writer → store`, and later `fold`.
+//! The write path: `document → event → admit → queue → writer → sender → store`, and later `fold`.
 
 pub mod admit;
-mod batch;
+pub mod batch;
 pub mod document;
 pub mod event;
 pub mod fold;
@@ -9,6 +9,7 @@ mod folding;
 mod labels;
 mod memory;
 pub mod queue;
+pub mod sender;
 pub mod ticket;
 mod time;
 mod writer;

@@ -7,16 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock};
 use std::time::Duration;
 
-use super::memory::SeenToday;
+use super::sender::{Sender, Shared};
 use super::ticket::{Outcome, Ticket};
-use super::writer::Writer;
+use super::writer;
 use crate::domain::calendar::Day;
-use crate::domain::clock::Clock;
 use crate::domain::site::{Site, SiteId};
 use crate::domain::visit::Visit;
-use crate::metrics::Metrics;
-use crate::sites::Sites;
-use crate::store::Store;
 
 /// Longer labels fill the queue sooner.
 const LABEL_BYTES_PER_EVENT: usize = 128;
@@ -31,11 +27,7 @@ const WORTH_A_CALL: usize = 128;
 pub struct Full;
 
 pub struct Queue {
-    pub(super) store: Arc<Store>,
-    pub(super) sites: Arc<Sites>,
-    pub(super) metrics: Arc<Metrics>,
-    pub(super) clock: Clock,
-    pub(super) seen: SeenToday,
+    pub(super) shared: Arc<Shared>,
     lanes: RwLock<foldhash::HashMap<u32, Vec<Arc<SiteLanes>>>>,
     held: AtomicUsize,
     held_label_bytes: AtomicUsize,
@@ -49,14 +41,14 @@ struct SiteLanes {
 
 pub(super) struct Lane {
     inbox: Mutex<Inbox>,
-    /// Its last call failed.
-    pub is_failing: AtomicBool,
+    /// Its sender's.
+    is_failing: Arc<AtomicBool>,
 }
 
 struct Inbox {
     jobs: Vec<Job>,
-    /// Here while the lane is idle, and with its task while it is not.
-    writer: Option<Box<Writer>>,
+    /// Here while the lane is idle, and with its writer while it is not.
+    sender: Option<Box<Sender>>,
 }
 
 pub(super) struct Job {
@@ -74,9 +66,8 @@ pub struct Submission {
 
 impl Queue {
     /// Holds up to `capacity` events for shards that Redis is failing, and as many again for the others.
-    pub fn new(store: Arc<Store>, sites: Arc<Sites>, metrics: Arc<Metrics>, clock: Clock, capacity: usize) -> Self {
-        let (seen, lanes, held) = (SeenToday::new(), RwLock::default(), AtomicUsize::new(0));
-        Self { store, sites, metrics, clock, seen, lanes, held, held_label_bytes: AtomicUsize::new(0), capacity }
+    pub fn new(shared: Arc<Shared>, capacity: usize) -> Self {
+        Self { shared, lanes: RwLock::default(), held: 0.into(), held_label_bytes: 0.into(), capacity }
     }
 
     /// Takes all of the visits, or none.
@@ -131,7 +122,7 @@ impl Queue {
     /// Hands the jobs of a generation that has ended to the site's next, if it has one.
     pub(super) fn hand_over(self: &Arc<Self>, jobs: Vec<Job>, old: &Site, new: Option<&Arc<Site>>) {
         let Some(new) = new else {
-            self.metrics.count_events(&old.id, "unknown_site", jobs.len());
+            self.shared.metrics.count_events(&old.id, "unknown_site", jobs.len());
             return self.settle(jobs.into_iter().map(|job| (job, Outcome::SiteGone)));
         };
         let moved = jobs.into_iter().map(|mut job| {
@@ -160,8 +151,8 @@ impl Queue {
     fn push(self: &Arc<Self>, lane: &Arc<Lane>, jobs: impl IntoIterator<Item = Job>) {
         let mut inbox = lane.inbox();
         inbox.jobs.extend(jobs);
-        if let Some(writer) = inbox.writer.take() {
-            tokio::spawn(writer.run(self.clone(), lane.clone()));
+        if let Some(sender) = inbox.sender.take() {
+            tokio::spawn(writer::run(sender, self.clone(), lane.clone()));
         }
     }
 
@@ -176,16 +167,18 @@ impl Queue {
         if let Some(lanes) = find(&all) {
             return lanes;
         }
-        let snapshot = self.sites.snapshot();
+        let snapshot = self.shared.sites.snapshot();
         all.retain(|generation, sites| {
             sites.retain(|lanes| snapshot.sites.get(&lanes.id).is_some_and(|site| site.generation == *generation));
             !sites.is_empty()
         });
         let lane = |shard| {
-            let inbox = Inbox { jobs: Vec::new(), writer: Some(Box::new(Writer::new(site.clone(), shard))) };
-            Arc::new(Lane { inbox: Mutex::new(inbox), is_failing: AtomicBool::new(false) })
+            let sender = Box::new(Sender::new(self.shared.clone(), site.clone(), shard));
+            let is_failing = sender.is_failing.clone();
+            Arc::new(Lane { inbox: Mutex::new(Inbox { jobs: Vec::new(), sender: Some(sender) }), is_failing })
         };
-        let lanes = Arc::new(SiteLanes { id: site.id.clone(), lanes: self.store.shards(site).map(lane).collect() });
+        let lanes =
+            Arc::new(SiteLanes { id: site.id.clone(), lanes: self.shared.store.shards(site).map(lane).collect() });
         all.entry(site.generation).or_default().push(lanes.clone());
         lanes
     }
@@ -217,10 +210,10 @@ impl Lane {
         std::mem::take(&mut self.inbox().jobs)
     }
 
-    /// Leaves the writer with the lane, unless more has come: then it is handed back.
-    pub fn rest(&self, writer: Box<Writer>) -> Option<Box<Writer>> {
+    /// Leaves the sender with the lane, unless more has come: then it is handed back.
+    pub fn rest(&self, sender: Box<Sender>) -> Option<Box<Sender>> {
         let mut inbox = self.inbox();
-        if inbox.jobs.is_empty() { inbox.writer.replace(writer) } else { Some(writer) }
+        if inbox.jobs.is_empty() { inbox.sender.replace(sender) } else { Some(sender) }
     }
 
     fn inbox(&self) -> MutexGuard<'_, Inbox> {

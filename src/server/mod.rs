@@ -22,6 +22,7 @@ use crate::http::rate::RateLimit;
 use crate::http::{App, Budgets, Interface};
 use crate::identity::token_digest;
 use crate::ingest::queue::Queue;
+use crate::ingest::sender::Shared;
 use crate::metrics::Metrics;
 
 /// With the wait for open requests, inside the 30 seconds that orchestrators usually allow.
@@ -59,14 +60,9 @@ impl Server {
         let Connected { store, sites, upkeep, identity, admin_tokens, private_redis } =
             deployment.connect(&clock).await?;
         let metrics = Arc::new(Metrics::new());
+        let shared = Shared::new(store.clone(), sites.clone(), metrics.clone(), clock.clone());
         let app = App {
-            queue: Arc::new(Queue::new(
-                store.clone(),
-                sites.clone(),
-                metrics.clone(),
-                clock.clone(),
-                options.queue_events,
-            )),
+            queue: Arc::new(Queue::new(shared, options.queue_events)),
             admin_digests: admin_tokens.iter().map(|token| token_digest(token.expose_secret())).collect(),
             proxies: Proxies { trusted: options.trusted_proxies, header: options.client_ip_header },
             rate_limit: RateLimit::new(options.rate_limit),

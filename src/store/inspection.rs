@@ -13,7 +13,7 @@ pub struct Census {
     pub kinds: BTreeMap<&'static str, (u64, Option<u64>)>,
     /// Dated keys that will never expire.
     pub undying: Vec<String>,
-    /// Buckets of day tables that are not in Redis's compact encoding.
+    /// Buckets of day tables and history that are not in Redis's compact encoding.
     pub bloated_buckets: u64,
 }
 
@@ -33,6 +33,11 @@ fn unless_blocked<T>(reply: Result<T>) -> Result<Option<T>> {
 impl Store {
     /// Adds a shard's keys to a census.
     pub async fn take_census(&self, to: &Destination<'_>, census: &mut Census) -> Result<()> {
+        // A regular visitor's record outgrows a listpack's 64 bytes only after a year.
+        let should_be_compact = |key: &Key| match key {
+            Key::Bucket(Table::History, _) => to.site.settings.history_days <= 350,
+            _ => matches!(key, Key::Bucket(Table::Day(_), _)),
+        };
         let mut inventory = self.inventory(to).await?;
         while let Some(keys) = inventory.next_keys() {
             let deadlines: Vec<i64> = self.on_each(to.shard, &keys, &["EXPIRETIME"]).await?;
@@ -47,7 +52,7 @@ impl Store {
                     census.undying.push(to.shard.name(*key));
                 }
                 let is_bloated = encodings.as_ref().is_some_and(|all| all[index].as_deref() == Some("hashtable"));
-                census.bloated_buckets += u64::from(is_bloated && matches!(key, Key::Bucket(Table::Day(_), _)));
+                census.bloated_buckets += u64::from(is_bloated && should_be_compact(key));
             }
         }
         Ok(())

@@ -25,9 +25,9 @@ impl Inventory {
 /// Some keys, after the buckets of the table that they lead to.
 struct Part(Option<(Table, Layout)>, Vec<Key>);
 
-/// A day's keys other than its table, each with its retention.
+/// A day's keys other than its tables, each with its retention.
 pub(super) fn day_keys(day: Day, stored: &StoredDay, retention: Retention) -> impl Iterator<Item = (Key, i64)> {
-    let totals = [Key::DaySketch(day), Key::Summary(day)].map(|key| (key, retention.summary));
+    let totals = [Key::Imports(day), Key::DaySketch(day), Key::Summary(day)].map(|key| (key, retention.summary));
     stored.summary.hours().map(move |hour| (Key::HourSketch(day, hour), retention.hour)).chain(totals)
 }
 
@@ -41,6 +41,7 @@ impl Store {
                 let Some(stored) = stored else { continue };
                 let mut keys = self.tally_keys(shard, Term::Day(*day)).await?;
                 keys.extend(day_keys(*day, &stored, retention).map(|(key, _)| key));
+                parts.push(Part(Some((Table::List(*day), stored.list.layout)), Vec::new()));
                 parts.push(Part(Some((Table::Day(*day), stored.table)), keys));
             }
             parts.push(Part(None, self.tally_keys(shard, Term::Month(*month)).await?));

@@ -14,6 +14,7 @@ use crate::domain::calendar::{Day, Month};
 use crate::domain::clock::{DAY, HOUR, MINUTE};
 use crate::domain::settings::Settings;
 use crate::domain::site::Site;
+use crate::domain::tag::TagId;
 use crate::domain::{Invalid, quote};
 
 /// Rises when stored data changes so that an older release would misread it.
@@ -30,6 +31,8 @@ pub enum Key {
     Receipts,
     /// Lives for [`Retention::summary`].
     Summary(Day),
+    /// For each imported file, how far its visits of this day are stored. Lives for [`Retention::summary`].
+    Imports(Day),
     /// The size of a day of arrival's event IDs. Lives until [`ids_deadline`].
     IdsHome(Day),
     /// One bucket of a table.
@@ -52,6 +55,10 @@ pub enum Key {
     ValueSketch(Term, u64),
     /// Figures carried over from another counter, in shard 0. Lives as long as the site.
     Starts,
+    /// Each tag's name, with its size. Lives as long as the site.
+    Tags,
+    /// One chunk of a tag's bitmap over the numbers of [`Table::Members`]. Lives until the tag is dropped.
+    TagChunk(TagId, u32),
 }
 
 impl Key {
@@ -65,7 +72,9 @@ impl Key {
         match self {
             Self::State | Self::Months | Self::Receipts | Self::Starts => "state",
             Self::Journal | Self::Tally(..) | Self::ValueSketch(..) => "breakdowns",
-            Self::Summary(_) => "summaries",
+            Self::Summary(_) | Self::Imports(_) => "summaries",
+            Self::Bucket(Table::List(_), _) => "lists",
+            Self::Bucket(Table::Members, _) | Self::Tags | Self::TagChunk(..) => "tags",
             Self::Bucket(Table::Day(_), _) => "day tables",
             Self::Bucket(Table::History, _) => "history",
             Self::Bucket(Table::Ids(_), _) | Self::IdsHome(_) => "event IDs",
@@ -80,7 +89,8 @@ impl Key {
     pub fn has_deadline(self) -> bool {
         match self {
             Self::State | Self::Months | Self::Receipts | Self::AllTimeSketch | Self::Journal | Self::Starts => false,
-            Self::Bucket(table, _) => table != Table::History,
+            Self::Tags | Self::TagChunk(..) => false,
+            Self::Bucket(table, _) => table.is_dated(),
             Self::Tally(term, _) | Self::ValueSketch(term, _) => term != Term::AllTime,
             _ => true,
         }
@@ -89,8 +99,12 @@ impl Key {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Table {
-    /// A day's fingerprints. Lives for [`Retention::table`].
+    /// A day's fingerprints, where history will not remember them for as long. Lives for [`Retention::table`].
     Day(Day),
+    /// Fingerprint to times and sealed ID, with `keep_ids`. Lives for [`Retention::table`].
+    List(Day),
+    /// Fingerprint to a place in the tags' bitmaps. Swept once a visitor has no tag.
+    Members,
     /// Fingerprint to days of visits. Swept `history_days` after each visitor's last.
     History,
     /// Event ID to verdict, by UTC day of arrival. Lives until [`ids_deadline`].
@@ -98,10 +112,16 @@ pub enum Table {
 }
 
 impl Table {
+    pub(super) fn is_dated(self) -> bool {
+        !matches!(self, Self::History | Self::Members)
+    }
+
     /// The hash, and the field in it, that say how far the table has split.
     pub(super) fn home(self) -> (Key, &'static str) {
         match self {
             Self::Day(day) => (Key::Summary(day), "table_next"),
+            Self::List(day) => (Key::Summary(day), "list_next"),
+            Self::Members => (Key::State, "members_next"),
             Self::History => (Key::State, "history_next"),
             Self::Ids(day) => (Key::IdsHome(day), "table_next"),
         }
@@ -113,6 +133,8 @@ impl Display for Table {
         // Short, since these names stand in nearly every key.
         match self {
             Self::Day(day) => write!(f, "t:{day}:"),
+            Self::List(day) => write!(f, "l:{day}:"),
+            Self::Members => f.write_str("m:"),
             Self::History => f.write_str("h:"),
             Self::Ids(day) => write!(f, "id:{day}:"),
         }
@@ -126,6 +148,7 @@ impl Display for Key {
             Self::Months => f.write_str("months"),
             Self::Receipts => f.write_str("receipts"),
             Self::Summary(day) => write!(f, "day:{day}"),
+            Self::Imports(day) => write!(f, "imports:{day}"),
             Self::IdsHome(day) => write!(f, "ids:{day}"),
             Self::Bucket(table, number) => write!(f, "{table}{number}"),
             Self::MinuteSketch(minute) => write!(f, "hll:minute:{minute}"),
@@ -137,6 +160,8 @@ impl Display for Key {
             Self::Tally(term, breakdown) => write!(f, "by:{term}:{breakdown}"),
             Self::ValueSketch(term, row) => write!(f, "v:{term}:{row:016x}"),
             Self::Starts => f.write_str("starts"),
+            Self::Tags => f.write_str("tags"),
+            Self::TagChunk(tag, chunk) => write!(f, "tag:{:016x}:{chunk}", tag.0),
         }
     }
 }

@@ -4,12 +4,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::keys::{Key, Table};
-use super::script::{Call, LOOKUP};
+use super::script::{Call, scripts};
 use super::table::Layout;
 use super::{Result, Store, StoreError};
 use crate::domain::calendar::Day;
 use crate::domain::site::Site;
 use crate::domain::visit::Visitor;
+
+scripts!(LOOKUP = "lookup");
 
 pub struct Sightings {
     pub in_todays_table: bool,

@@ -6,11 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::keys::{DATA_FORMAT, RegistryKey, generation_name};
-use super::script::{Call, INITIALIZE, LEASE, SWAP};
+use super::script::{Call, scripts};
 use super::state::Attempt;
 use super::{Result, Store, StoreError};
 use crate::domain::site::Site;
 use crate::identity::random_name;
+
+scripts!(INITIALIZE = "initialize", LEASE = "lease", SWAP = "swap");
 
 /// Whose data Redis holds.
 #[derive(Debug, Deserialize)]

@@ -5,21 +5,25 @@ use serde_json::json;
 
 use super::inventory::{KEYS_PER_CALL, day_keys};
 use super::keys::{Key, Retention, Table};
-use super::script::{Call, RETIME};
+use super::script::{Call, scripts};
 use super::state::Progress;
-use super::summaries::StoredDay;
 use super::table::{Cursor, Layout};
 use super::{Destination, Result, Store};
 use crate::domain::breakdown::Term;
 use crate::domain::calendar::Day;
 
+scripts!(RETIME = "retime");
+
 /// Keys that a day trusts until the time in a field of its summary.
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize)]
 struct Group {
     #[serde(skip)]
     day: Day,
     field: &'static str,
     deadline: i64,
+    /// For a table, the field that holds its layout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_field: Option<&'static str>,
     /// For a table, its layout as the caller sees it.
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<Layout>,
@@ -34,7 +38,19 @@ impl Store {
             let days: Vec<Day> = entry.days(month).collect();
             for (day, stored) in days.iter().zip(self.summaries(to.shard, &days).await?) {
                 let Some(stored) = stored else { continue };
-                self.retime_table(to, *day, &stored, stored.base + retention.table).await?;
+                let deadline = stored.base + retention.table;
+                let table = |field, layout| Group {
+                    day: *day,
+                    field,
+                    deadline,
+                    next_field: None,
+                    next: Some(layout),
+                    last: false,
+                };
+                self.retime_table(to, Table::Day(*day), table("table_until", stored.table)).await?;
+                if stored.list.until > 0 {
+                    self.retime_table(to, Table::List(*day), table("list_until", stored.list.layout)).await?;
+                }
                 self.retime_breakdowns(to, *day, stored.base + retention.breakdown).await?;
                 let keys = day_keys(*day, &stored, retention).map(|(key, life)| (key, stored.base + life));
                 self.retime_step(to, None, keys.collect()).await?;
@@ -50,12 +66,12 @@ impl Store {
         Ok(())
     }
 
-    async fn retime_table(&self, to: &Destination<'_>, day: Day, stored: &StoredDay, deadline: i64) -> Result<()> {
-        let (mut layout, mut cursor) = (stored.table, Some(Cursor::default()));
+    async fn retime_table(&self, to: &Destination<'_>, table: Table, group: Group) -> Result<()> {
+        let (mut layout, mut cursor) = (group.next.unwrap_or_default(), Some(Cursor::default()));
         while let Some(at) = cursor {
             let (buckets, after) = layout.buckets_from(at, KEYS_PER_CALL);
-            let group = Group { day, field: "table_until", deadline, next: Some(layout), last: after.is_none() };
-            let keys = buckets.into_iter().map(|number| (Key::Bucket(Table::Day(day), number), deadline));
+            let group = Group { next_field: Some(table.home().1), next: Some(layout), last: after.is_none(), ..group };
+            let keys = buckets.into_iter().map(|number| (Key::Bucket(table, number), group.deadline));
             match self.retime_step(to, Some(group), keys.collect()).await? {
                 Some(current) if current != layout => layout = current,
                 _ => cursor = after,
@@ -68,7 +84,14 @@ impl Store {
         let keys = self.tally_keys(to.shard, Term::Day(day)).await?;
         let steps = keys.len().div_ceil(KEYS_PER_CALL).max(1);
         for step in 0..steps {
-            let group = Group { day, field: "breakdowns_until", deadline, next: None, last: step + 1 == steps };
+            let group = Group {
+                day,
+                field: "breakdowns_until",
+                deadline,
+                next_field: None,
+                next: None,
+                last: step + 1 == steps,
+            };
             let keys = keys.iter().skip(step * KEYS_PER_CALL).take(KEYS_PER_CALL).map(|key| (*key, deadline)).collect();
             self.retime_step(to, Some(group), keys).await?;
         }

@@ -5,7 +5,6 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::sync::LazyLock;
 
 use redis::{Cmd, Value};
 use serde::Serialize;
@@ -13,31 +12,15 @@ use serde::de::DeserializeOwned;
 
 use super::{Result, StoreError};
 
+/// Declares scripts of `migrations-lua/`, each beside the code that calls it.
 macro_rules! scripts {
     ($($name:ident = $file:literal),* $(,)?) => {
-        $(pub(super) static $name: LazyLock<Script> =
-            LazyLock::new(|| Script::new(include_str!(concat!("../../migrations-lua/", $file, ".lua"))));)*
+        $(static $name: std::sync::LazyLock<super::script::Script> = std::sync::LazyLock::new(|| {
+            super::script::Script::new(include_str!(concat!("../../migrations-lua/", $file, ".lua")))
+        });)*
     };
 }
-
-scripts! {
-    CONFIGURE = "configure",
-    CUT_JOURNAL = "cut_journal",
-    FEED_SKETCHES = "feed_sketches",
-    GATE = "gate",
-    INITIALIZE = "initialize",
-    LEASE = "lease",
-    LOOKUP = "lookup",
-    PROBE = "probe",
-    RETIME = "retime",
-    RIGHTS = "rights",
-    SAVE_TALLY = "save_tally",
-    SET_START = "set_start",
-    SPLIT = "split",
-    SWAP = "swap",
-    SWEEP = "sweep",
-    WRITE = "write",
-}
+pub(super) use scripts;
 
 macro_rules! libraries {
     ($($name:literal),* $(,)?) => {
@@ -47,8 +30,8 @@ macro_rules! libraries {
 }
 
 libraries![
-    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "receipt", "save",
-    "sketches", "state", "summary", "weeks",
+    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "list", "mark", "receipt",
+    "save", "sketches", "state", "summary", "weeks",
 ];
 
 pub(super) struct Script {
@@ -57,7 +40,7 @@ pub(super) struct Script {
 }
 
 impl Script {
-    fn new(file: &str) -> Self {
+    pub fn new(file: &str) -> Self {
         let (shebang, body) = file.split_once('\n').expect("a script starts with a shebang line");
         let mut text = format!("{shebang}\n");
         let body = link(body, &mut text, &mut Vec::new());
@@ -134,12 +117,18 @@ impl Call {
         self.args.end() + 1
     }
 
-    pub fn args(&mut self, values: impl IntoIterator<Item = u64>) -> Args {
-        let arg = self.args.ends.len() + 2;
-        Args {
-            arg,
-            count: values.into_iter().map(|value| self.bytes(&value.to_be_bytes())).fold(0, |count, _| count + 1),
+    /// Adds a run of arguments, and returns the position of the first.
+    pub fn each(&mut self, values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> usize {
+        let first = self.args.ends.len() + 2;
+        for value in values {
+            self.bytes(value.as_ref());
         }
+        first
+    }
+
+    pub fn args(&mut self, values: impl IntoIterator<Item = u64>) -> Args {
+        let arg = self.each(values.into_iter().map(u64::to_be_bytes));
+        Args { arg, count: self.args.ends.len() + 2 - arg }
     }
 
     /// A plan leaves out what is absent: to Lua, JSON's `null` is a value.

@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::keys::RegistryKey;
 use super::replication::online_replicas;
-use super::script::{Call, PROBE, RIGHTS};
+use super::script::{Call, scripts};
 use super::{Result, Store, StoreError};
+
+scripts!(PROBE = "probe", RIGHTS = "rights");
 
 #[derive(Debug)]
 pub struct Server {

@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::keys::Key;
-use super::script::{Call, SET_START};
+use super::script::{Call, scripts};
 use super::state::Progress;
 use super::{Result, Store, StoreError};
 use crate::domain::site::Site;
+
+scripts!(SET_START = "set_start");
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

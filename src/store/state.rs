@@ -6,11 +6,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::keys::{Key, Shard};
-use super::script::{CONFIGURE, Call, GATE};
+use super::script::{Call, scripts};
 use super::table::{Cursor, Layout};
 use super::{Result, Store, StoreError};
 use crate::domain::calendar::{Day, Days, Month};
 use crate::domain::site::Site;
+
+scripts!(CONFIGURE = "configure", GATE = "gate");
 
 /// Far longer than the few calls that follow a pause, and short enough to wait out if their process dies.
 const PAUSE_SECONDS: u32 = 30;
@@ -24,6 +26,8 @@ pub struct State {
     pub floor: Option<Day>,
     /// How often a late visit has changed a later day's summary.
     pub revisions: u64,
+    /// When a beacon was first stored.
+    pub first_beacon: Option<i64>,
     pub months: BTreeMap<Month, MonthEntry>,
     pub(super) history: Layout,
     pub(super) sweep_cursor: Cursor,
@@ -104,6 +108,7 @@ impl Store {
             views: number("views").unwrap_or(0) as u64,
             floor: number("floor").map(|day| Day(day as i32)),
             revisions: number("revisions").unwrap_or(0) as u64,
+            first_beacon: number("first_beacon"),
             months: months.into_iter().map(month).collect::<Result<_>>()?,
             history: Layout { next: number("history_next").unwrap_or(1) as u64 },
             sweep_cursor: Cursor(number("sweep_cursor").unwrap_or(0) as u32),

@@ -18,7 +18,18 @@ pub struct StoredDay {
     /// Until when its breakdowns have had every visit, and been kept.
     pub breakdowns_until: i64,
     pub summary: Summary,
+    pub list: StoredList,
     pub(super) table: Layout,
+}
+
+/// What a summary says of its day's list.
+#[derive(Debug, Default)]
+pub struct StoredList {
+    /// When it expires; 0 if there never was one.
+    pub until: i64,
+    /// Every visit of the day came with an ID, and was entered.
+    pub is_whole: bool,
+    pub(super) layout: Layout,
 }
 
 impl Store {
@@ -53,6 +64,9 @@ fn decode(day: Day, fields: impl Iterator<Item = (Value, Value)>) -> Option<Stor
             b"exact_from" => summary.exact_from = Some(Day(number(&value)?)),
             b"hours" => summary.active_hours = number(&value)?,
             b"table_next" => stored.table.next = number(&value)?,
+            b"list_next" => stored.list.layout.next = number(&value)?,
+            b"list_until" => stored.list.until = number(&value)?,
+            b"list_whole" => stored.list.is_whole = value == b"1",
             [b'v', field @ ..] => {
                 for (hour, views) in counters(number(field)?, &value) {
                     *summary.views_by_hour.get_mut(hour)? = views;

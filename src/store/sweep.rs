@@ -3,9 +3,11 @@
 use serde_json::json;
 
 use super::keys::{Key, RECEIPT_LIFE, Table};
-use super::script::{Call, SWEEP};
+use super::script::{Call, scripts};
 use super::state::Progress;
 use super::{Destination, Result, Store};
+
+scripts!(SWEEP = "sweep");
 
 /// Takes about two milliseconds when every entry goes.
 const BUCKETS_PER_CALL: usize = 8;

@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::keys::{Key, Shard, Table};
-use super::script::{Call, SPLIT};
+use super::script::{Call, scripts};
 use super::state::Progress;
 use super::{Result, Store};
 use crate::domain::site::Site;
+
+scripts!(SPLIT = "split");
 
 /// A table doubles at this many entries a bucket: few enough to scan quickly, and far below the 512 at which Redis
 /// gives up its compact encoding; many enough that a key's own cost is small beside them.
@@ -128,7 +130,7 @@ impl Store {
             "next": layout,
             "depth": layout.next.ilog2(),
             "count": count,
-            "dated": table != Table::History,
+            "dated": table.is_dated(),
         });
         for bucket in (layout.next..layout.next + count).flat_map(|parent| [parent, 2 * parent, 2 * parent + 1]) {
             call.key(shard.key(Key::Bucket(table, bucket)));

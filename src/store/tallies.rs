@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::keys::{Key, Shard};
-use super::script::{CUT_JOURNAL, Call, FEED_SKETCHES, Invocation, SAVE_TALLY};
+use super::script::{Call, Invocation, scripts};
 use super::{Destination, Result, Store, StoreError};
 use crate::domain::breakdown::{Breakdown, RowName, Term};
 use crate::domain::calendar::Month;
 use crate::domain::journal::Journal;
 use crate::domain::tally::{Losses, PARTS, Row, Tally, part_of};
 use crate::domain::visit::Mark;
+
+scripts!(CUT_JOURNAL = "cut_journal", FEED_SKETCHES = "feed_sketches", SAVE_TALLY = "save_tally");
 
 /// A table of up to this size is stored in one field, since each field costs about a hundred bytes.
 const SMALL_TABLE: usize = 32 * 1024;

@@ -5,11 +5,15 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{Key, Retention, Shard, Table, ids_deadline, minute_deadline};
-use super::script::{Args, Call, Invocation, WRITE};
+use super::script::{Args, Call, Invocation, scripts};
 use super::table::{Fill, Layout, Picture};
 use super::{Destination, Result, Store, StoreError};
 use crate::domain::calendar::{Day, Span};
+use crate::domain::list::ListEntry;
+use crate::domain::settings::Settings;
 use crate::domain::visit::{EventId, Fingerprint, Verdict};
+
+scripts!(WRITE = "write");
 
 /// Visits, folded and summed.
 #[derive(Debug)]
@@ -23,6 +27,38 @@ pub struct Write {
     pub sketches: Vec<SketchAdds>,
     /// The journal's entry for those that have labels.
     pub journal: Option<Vec<u8>>,
+    /// On a site that keeps IDs, each visitor who has one, once.
+    pub list: Vec<(Fingerprint, ListEntry)>,
+    /// Some visit is not in `list`.
+    pub has_unlisted: bool,
+    /// The time of a beacon among the visits, unless the shard is known to have had one.
+    pub first_beacon: Option<i64>,
+    pub mark: Option<MarkMove>,
+}
+
+impl Write {
+    pub fn new(day: Day) -> Self {
+        Self {
+            day,
+            visitors: Vec::new(),
+            ids: Vec::new(),
+            views_by_hour: [0; Span::MAX_HOURS],
+            sketches: Vec::new(),
+            journal: None,
+            list: Vec::new(),
+            has_unlisted: false,
+            first_beacon: None,
+            mark: None,
+        }
+    }
+}
+
+/// Moves a file's import mark for the write's day. A mark that does not exist is empty.
+#[derive(Debug)]
+pub struct MarkMove {
+    pub file: Vec<u8>,
+    pub from: Vec<u8>,
+    pub to: Vec<u8>,
 }
 
 /// Visitors for the sketches of one hour, and of one Unix minute if that is recent.
@@ -81,9 +117,13 @@ impl Outlook {
         if self.tables.len() > Self::MAX_TABLES {
             self.tables.retain(|_, fill| fill.needs_split());
         }
+        if tables.day.is_none() {
+            self.tables.remove(&Table::Day(day));
+        }
         let reported = [
             (Table::History, Some(tables.history)),
             (Table::Day(day), tables.day),
+            (Table::List(day), tables.list),
             (Table::Ids(ids_day), tables.ids),
             (Table::Ids(ids_day - 1), tables.old_ids),
         ];
@@ -99,6 +139,12 @@ pub enum Written {
     Known(Vec<Option<Verdict>>),
     /// Nothing was stored, because Redis has lost the call that this one follows.
     Forgotten,
+    /// Nothing was stored, because a visitor has been erased since the call that this one follows.
+    Erased,
+    /// Nothing was stored, because the import mark is not where the write says.
+    MarkMoved,
+    /// Nothing was stored, because an import's day is no longer kept.
+    DayExpired,
     /// Nothing was stored, because the shard is paused, closed, or under other settings.
     SiteChanged,
     /// Nothing was stored, because the shard's State is missing or behind.
@@ -128,9 +174,13 @@ struct Plan<'a> {
     month_ends: i64,
     /// The day's bit among its month's days.
     day_bit: u32,
+    keeps_history: bool,
+    /// History will not tell this day's repeats for as long as `visitor_days` asks.
+    needs_table: bool,
     visitors: Args,
-    day_table: Picture,
-    /// Absent on a site that keeps none.
+    /// Each of these two is declared only if the day is thought to use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    day_table: Option<Picture>,
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Picture>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -144,6 +194,28 @@ struct Plan<'a> {
     /// Its key, and the argument to append.
     #[serde(skip_serializing_if = "Option::is_none")]
     journal: Option<[usize; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list: Option<ListPlan>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first_beacon: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mark: Option<MarkPlan>,
+}
+
+#[derive(Serialize)]
+struct ListPlan {
+    whole: bool,
+    visitors: Args,
+    buckets: Picture,
+    entries: usize,
+}
+
+#[derive(Serialize)]
+struct MarkPlan {
+    key: usize,
+    file: usize,
+    from: usize,
+    to: usize,
 }
 
 #[derive(Serialize)]
@@ -197,6 +269,9 @@ enum Reply {
     Known { verdicts: String },
     Later { days: Vec<i32> },
     Forgotten,
+    Erased,
+    Moved,
+    Expired,
     Superseded,
     Outdated,
     Paused,
@@ -207,6 +282,7 @@ enum Reply {
 struct Tables {
     history: Fill,
     day: Option<Fill>,
+    list: Option<Fill>,
     ids: Option<Fill>,
     old_ids: Option<Fill>,
 }
@@ -245,6 +321,9 @@ impl Store {
                 }
                 Reply::Known { verdicts } => return Ok(Written::Known(verdicts.bytes().map(verdict).collect())),
                 Reply::Forgotten => return Ok(Written::Forgotten),
+                Reply::Erased => return Ok(Written::Erased),
+                Reply::Moved => return Ok(Written::MarkMoved),
+                Reply::Expired => return Ok(Written::DayExpired),
                 Reply::Outdated | Reply::Paused => return Ok(Written::SiteChanged),
                 Reply::Unconfigured => return Ok(Written::Unconfigured),
                 Reply::Superseded => return Err(StoreError::malformed("a receipt is ahead of its writer")),
@@ -278,6 +357,9 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
     let (month, retention, mut call) = (day.month(), Retention::of(&site.settings), Call::default());
     let fingerprints = || write.visitors.iter().map(|visitor| visitor.0);
     let later_days = outlook.later_days.iter().filter(|later| **later > day);
+    let (Settings { history_days, visitor_days, .. }, ends) = (&site.settings, site.zone().span(day).ends);
+    let has_table = outlook.tables.contains_key(&Table::Day(day));
+    let declare = |call: &mut Call, table| outlook.layout(table).declare(call, shard, table, fingerprints());
     let plan = Plan {
         state: call.key(shard.key(Key::State)),
         receipts: call.key(shard.key(Key::Receipts)),
@@ -293,14 +375,15 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
         breakdown_life: retention.breakdown,
         spread: shard.spread,
         day: day.0,
-        ends: site.zone().span(day).ends,
+        ends,
         month: month.0,
         month_ends: site.zone().span(month.days().to).ends,
         day_bit: 1 << (day.0 - month.days().from.0),
         visitors: call.args(fingerprints()),
-        day_table: outlook.layout(Table::Day(day)).declare(&mut call, shard, Table::Day(day), fingerprints()),
-        history: (site.settings.history_days > 0)
-            .then(|| outlook.layout(Table::History).declare(&mut call, shard, Table::History, fingerprints())),
+        keeps_history: *history_days > 0,
+        needs_table: history_days < visitor_days && now < ends + retention.table,
+        day_table: has_table.then(|| declare(&mut call, Table::Day(day))),
+        history: (*history_days > 0 || !has_table).then(|| declare(&mut call, Table::History)),
         later: later_days
             .map(|later| LaterDay { day: later.0, key: call.key(shard.key(Key::Summary(*later))) })
             .collect(),
@@ -308,6 +391,14 @@ fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: &Outlook, i
         views: (0..).zip(write.views_by_hour).filter(|(_, views)| *views > 0).flat_map(<[u32; 2]>::from).collect(),
         sketches: (!write.sketches.is_empty()).then(|| plan_sketches(&mut call, shard, write)),
         journal: write.journal.as_ref().map(|entry| [call.key(shard.key(Key::Journal)), call.bytes(entry)]),
+        list: (!write.list.is_empty()).then(|| plan_list(&mut call, shard, write, outlook)),
+        first_beacon: write.first_beacon,
+        mark: write.mark.as_ref().map(|mark| MarkPlan {
+            key: call.key(shard.key(Key::Imports(day))),
+            file: call.bytes(&mark.file),
+            from: call.bytes(&mark.from),
+            to: call.bytes(&mark.to),
+        }),
     };
     call.finish(&WRITE, &plan)
 }
@@ -325,6 +416,16 @@ fn plan_ids(call: &mut Call, shard: &Shard, write: &Write, outlook: &Outlook, ar
         previous: table(arrival - 1),
         hashes: call.args(hashes()),
         visitors: write.ids.iter().map(|(_, visitor)| visitor.map_or(0, |index| index + 1)).collect(),
+    }
+}
+
+fn plan_list(call: &mut Call, shard: &Shard, write: &Write, outlook: &Outlook) -> ListPlan {
+    let (table, fingerprints) = (Table::List(write.day), || write.list.iter().map(|(visitor, _)| visitor.0));
+    ListPlan {
+        whole: !write.has_unlisted,
+        visitors: call.args(fingerprints()),
+        buckets: outlook.layout(table).declare(call, shard, table, fingerprints()),
+        entries: call.each(write.list.iter().map(|(_, entry)| entry.encode())),
     }
 }
 

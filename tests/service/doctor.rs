@@ -17,8 +17,8 @@ async fn a_sound_deployment_passes_and_shows_where_its_memory_goes() {
         line(&report, "persistence").starts_with("ok") && line(&report, "estimates").contains("over 1 exact"),
         "{report}"
     );
-    let kilobytes: u32 = line(&report, "day tables").rsplit(' ').next().unwrap().parse().unwrap();
-    assert!((36..60).contains(&kilobytes), "{report}");
+    let kilobytes: u32 = line(&report, "history").rsplit(' ').next().unwrap().parse().unwrap();
+    assert!((42..66).contains(&kilobytes), "{report}");
 }
 
 #[tokio::test]

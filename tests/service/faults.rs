@@ -195,7 +195,9 @@ async fn a_key_of_the_wrong_type_holds_its_shard_back_whole_and_no_other_site() 
     let (node, load) = (&redis.nodes[0], Load::start(Program::on(&redis.url)).await);
     let instance = &load.instances[0];
     instance.create(json!({"id": "other"})).await.expect(201);
-    for kind in [":h:", ":t:", ":hll:all", ":day:", ":receipts"] {
+    instance.configure(json!({"keep_ids": true})).await;
+    load.flows().await;
+    for kind in [":h:", ":l:", ":hll:all", ":day:", ":receipts"] {
         // Swapped in one step, for a key that is there at that moment.
         let swap = "local key = redis.call('KEYS', ARGV[1])[1] redis.call('RENAME', key, 'aside') redis.call('LPUSH', key, 1) return key";
         let key: String = redis::cmd("EVAL")

@@ -36,7 +36,7 @@ async fn a_bad_setting_is_refused_by_name_and_changes_nothing() {
         ("timezone", json!("Mars/Olympus"), "Mars/Olympus"),
         ("history_days", json!(36_501), "0 to 36500"),
         ("keep_days", json!("30"), "keep_days"),
-        ("keep_ids", json!(true), "cannot store"),
+        ("keep_ids", json!(1), "true or false"),
         ("beacon", json!("no"), "true or false"),
         ("origins", json!(["exa mple.com"]), "origins"),
         ("ignore", json!(["10.0.0.0/33"]), "10.0.0.0/33"),

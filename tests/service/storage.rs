@@ -41,11 +41,13 @@ fn assert_deadlines(service: &Service<'_>, written: i64, [table, hour, breakdown
         let base = |end: &str| if name.contains("2015") { written } else { instant(end) };
         let day_base = base("2060-01-16T00:00:00Z");
         let deadline = match name.split(':').collect::<Vec<_>>()[..] {
-            ["state" | "months" | "receipts" | "journal"] | ["h", _] | ["hll" | "by" | "v", "all", ..] => None,
+            ["state" | "months" | "receipts" | "journal" | "tags"]
+            | ["h" | "m" | "tag", ..]
+            | ["hll" | "by" | "v", "all", ..] => None,
             ["by" | "v", day, _] if day.len() == 10 => Some(day_base + breakdown * DAY),
-            ["t", ..] => Some(day_base + table * DAY),
+            ["t" | "l", ..] => Some(day_base + table * DAY),
             ["hll", "hour", ..] => Some(day_base + hour * DAY),
-            ["day", _] | ["hll", "day", _] => Some(day_base + summary * DAY),
+            ["day" | "imports", _] | ["hll", "day", _] => Some(day_base + summary * DAY),
             ["hll", "month", _] | ["by" | "v", ..] => Some(base("2060-02-01T00:00:00Z") + summary * DAY),
             ["hll", "minute", minute] => Some((minute.parse::<i64>().unwrap() + 121) * 60),
             ["id" | "ids", ..] => Some(instant("2060-01-17T00:00:00Z")),
@@ -63,15 +65,16 @@ fn assert_deadlines(service: &Service<'_>, written: i64, [table, hour, breakdown
 async fn every_dated_key_has_its_deadline_and_a_later_write_does_not_move_it() {
     let service = Service::start().await;
     let written = service.now();
+    service.configure(json!({"history_days": 5, "keep_ids": true})).await;
     fill(&service, 0..1500).await;
-    assert_deadlines(&service, written, [7, 35, 100, 400]);
+    assert_deadlines(&service, written, [35, 35, 100, 400]);
 
     let before = service.site_keys();
     service.pass(30);
     fill(&service, 1000..1510).await;
     service.pass(5 * 3600);
     fill(&service, 0..4000).await;
-    assert_deadlines(&service, written, [7, 35, 100, 400]);
+    assert_deadlines(&service, written, [35, 35, 100, 400]);
     let after = service.site_keys();
     let kept: Vec<_> = before.iter().filter(|(key, _)| after.contains_key(*key)).collect();
     assert!(kept.len() > 40 && kept.iter().all(|(key, deadline)| after[*key] == **deadline));
@@ -81,8 +84,9 @@ async fn every_dated_key_has_its_deadline_and_a_later_write_does_not_move_it() {
 async fn a_changed_retention_moves_the_deadlines_of_what_is_stored_both_ways() {
     let service = Service::start().await;
     let written = service.now();
+    service.configure(json!({"history_days": 5, "keep_ids": true})).await;
     fill(&service, 0..1500).await;
-    service.configure(json!({"history_days": 5, "keep_days": 20, "visitor_days": 2, "breakdown_days": 9})).await;
+    service.configure(json!({"keep_days": 20, "visitor_days": 2, "breakdown_days": 9})).await;
     assert_deadlines(&service, written, [2, 20, 9, 20]);
     service.configure(json!({"keep_days": 900, "visitor_days": 30, "breakdown_days": 200})).await;
     assert_deadlines(&service, written, [30, 35, 200, 900]);
@@ -106,6 +110,17 @@ async fn a_table_that_has_expired_is_not_trusted_again_when_its_retention_grows(
     let results = service.sibling(0).await.visits([3], "2060-01-15").await;
     assert_eq!(results, [json!({"first_today": null, "new": null})]);
     assert_has!(service.uv("2060-01-15").await, {"visitors": 20, "exact": false, "views": 21});
+}
+
+#[tokio::test]
+async fn a_day_that_history_covers_needs_no_table_and_stays_exact_when_history_is_turned_off() {
+    let service = Service::start().await;
+    service.visits(0..20, Value::Null).await;
+    assert!(service.site_keys().keys().all(|key| !key.contains(":t:")));
+    service.configure(json!({"history_days": 0})).await;
+    let results = service.sibling(0).await.visits([3, 20], Value::Null).await;
+    assert_eq!((&results[0]["first_today"], &results[1]["first_today"]), (&json!(false), &json!(true)));
+    assert_has!(service.uv("today").await, {"visitors": 21, "exact": true});
 }
 
 #[tokio::test]
@@ -145,9 +160,10 @@ async fn a_regular_visitors_record_is_trimmed_and_keeps_the_first_day() {
 #[tokio::test]
 async fn tables_stay_compact_as_they_grow() {
     let service = Service::start().await;
+    service.configure(json!({"history_days": 5, "keep_ids": true})).await;
     service.visits(0..10_000, Value::Null).await;
     settled(&service).await;
-    for kind in [":t:", ":h:"] {
+    for kind in [":t:", ":h:", ":l:"] {
         assert_eq!(service.on_keys::<u32>(kind, "HLEN KEY").iter().sum::<u32>(), 10_000);
         assert_eq!(service.on_keys::<String>(kind, "OBJECT ENCODING KEY"), ["listpack"; 128]);
     }

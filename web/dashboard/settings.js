@@ -22,6 +22,7 @@ const KEEPING = [
   ["breakdown_days", "Days that breakdowns are kept by day", "By month, they last as long as totals."],
   ["visitor_days", "Days that each day's visitors are kept", ""],
   ["max_values", "Values kept in a breakdown", ""],
+  ["keep_ids", "Keep visitors' IDs", "Stored encrypted, so that visitors can be listed."],
 ];
 
 /**

@@ -1,0 +1,57 @@
+-- A day's list, on a site that keeps IDs: a table from fingerprint to the first and the last second of that day on
+-- which the visitor was seen, three bytes each, and the sealed ID.
+--
+-- The plan's `list` has `visitors`, their `buckets`, and their entries from ARGV[entries].
+local buckets = require('buckets')
+local deadline = require('deadline')
+
+local list = {}
+
+-- Notes the list's size, unless it has expired, and returns whether the caller declared the right buckets.
+function list.measure(plan, call)
+  local stored = redis.call('HMGET', KEYS[plan.summary], 'list_until', 'list_next', 'list_size')
+  call.list_until = math.min(tonumber(stored[1]) or math.huge, call.summary.base + plan.table_life)
+  if call.list_until <= call.now then return true end
+  call.tables.list = { next = tonumber(stored[2]) or 1, size = tonumber(stored[3]) or 0 }
+  return buckets.fits(plan.list.buckets, call.tables.list.next)
+end
+
+local function widen(stored, entry)
+  local first, last = struct.unpack('>I3I3', stored)
+  local other_first, other_last = struct.unpack('>I3I3', entry)
+  if first <= other_first and last >= other_last then return nil end
+  return struct.pack('>I3I3', math.min(first, other_first), math.max(last, other_last)) .. string.sub(stored, 7)
+end
+
+function list.enter(plan, call, outcome)
+  local visitors, changes = plan.list.visitors, {}
+  local keys, offset = buckets.pick(plan.list.buckets, call.tables.list.next, visitors)
+  outcome.list_changes, outcome.added_to_list = changes, 0
+  for i = 1, visitors.count do
+    local key, fingerprint, entry = keys[offset + i], ARGV[visitors.arg + i - 1], ARGV[plan.list.entries + i - 1]
+    local stored = redis.call('HGET', key, fingerprint)
+    if stored then entry = widen(stored, entry) else outcome.added_to_list = outcome.added_to_list + 1 end
+    if entry then
+      redis.call('HSET', key, fingerprint, entry)
+      changes[#changes + 1] = { key, fingerprint, stored }
+    end
+  end
+  if call.tables.list.size == 0 then deadline.set(keys[offset + 1], call.list_until, plan.spread + 1) end
+end
+
+function list.undo(outcome)
+  for _, change in ipairs(outcome.list_changes or {}) do
+    local key, fingerprint, stored = unpack(change)
+    if stored then redis.call('HSET', key, fingerprint, stored) else redis.call('HDEL', key, fingerprint) end
+  end
+end
+
+-- Adds the list's fields to the `changes` of the day's summary.
+function list.count(call, outcome, changes)
+  local fill = call.tables.list
+  if outcome.added_to_list == 0 then return end
+  fill.size = fill.size + outcome.added_to_list
+  changes.list_size, changes.list_until = fill.size, call.list_until
+end
+
+return list

@@ -1,0 +1,53 @@
+//! A tag's name.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::{Invalid, composed, quote};
+
+const MAX_BYTES: usize = 128;
+
+/// Case-sensitive text, trimmed, as an ID is.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(transparent)]
+pub struct Tag(String);
+
+/// Stands for a tag in the names of keys.
+#[derive(Debug, Clone, Copy)]
+pub struct TagId(pub u64);
+
+impl Tag {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn id(&self) -> TagId {
+        TagId(u64::from_be_bytes(blake3::hash(self.0.as_bytes()).as_bytes().as_chunks().0[0]))
+    }
+}
+
+impl FromStr for Tag {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let name = composed(text.trim());
+        // An expression puts a name in double quotes.
+        if (1..=MAX_BYTES).contains(&name.len()) && !name.contains(|letter: char| letter.is_control() || letter == '"')
+        {
+            Ok(Self(name.into_owned()))
+        } else {
+            Err(Invalid(format!(
+                "tag {} must be 1 to {MAX_BYTES} bytes, without \" or a control character",
+                quote(text)
+            )))
+        }
+    }
+}
+
+impl fmt::Display for Tag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
