@@ -5,7 +5,8 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 
 # The other tests start topologies of their own.
 FEATURE_TESTS = cargo test --locked --test service -- \
-	beacon:: breakdowns:: commands:: counter:: events:: figures:: model:: sites:: storage:: tokens:: unions::
+	beacon:: breakdowns:: commands:: counter:: events:: figures:: import::stored:: model:: sites:: storage:: tokens:: \
+	unions:: visitors::
 
 run:
 	@scripts/need cc cargo redis-server

@@ -7,8 +7,9 @@
 //! |---|---|
 //! | Commands | `cli` |
 //! | Wiring | [`server`] |
-//! | Interfaces and chores | `http`, `upkeep`, `doctor` |
-//! | Counting and reading | `ingest`, `query`, `visitors` |
+//! | Interfaces and chores | `http`, [`transfer`], `upkeep`, `doctor` |
+//! | People | `visitors` |
+//! | Counting and reading | `ingest`, `query` |
 //! | Registry | `sites` |
 //! | Redis | `store`, `private_redis` |
 //! | Helpers | `identity`, `classify`, `metrics` |
@@ -20,11 +21,13 @@ pub mod server;
 
 mod doctor;
 mod http;
+pub mod transfer;
 mod upkeep;
+
+mod visitors;
 
 mod ingest;
 mod query;
-mod visitors;
 
 mod sites;
 

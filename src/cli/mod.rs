@@ -1,7 +1,10 @@
 //! The commands, a file for each.
 
+mod backup;
 mod doctor;
 mod health;
+mod import;
+mod restore;
 mod serve;
 mod site;
 mod token;
@@ -18,6 +21,7 @@ use crate::private_redis::{self, Folder, KEEPER_COMMAND};
 use crate::server::{Deployment, StartError, Unstored};
 use crate::sites::SiteError;
 use crate::store::StoreError;
+use crate::transfer;
 
 /// Counts unique visitors in Redis, exactly, for any range of days.
 #[derive(Parser)]
@@ -40,6 +44,12 @@ enum Command {
     Site(site::Command),
     /// Show a period's visitors
     Uv(uv::Arguments),
+    /// Count the visits in access logs, CSV or JSON files; safe to run again
+    Import(Box<import::Arguments>),
+    /// Write everything that is stored to one file
+    Backup(backup::Arguments),
+    /// Load a backup
+    Restore(restore::Arguments),
     /// Check Redis and the stored data; exits with 1 if something should be changed
     Doctor,
     /// Exit with 0 if the service at --listen answers; for container health checks
@@ -64,6 +74,10 @@ enum Failure {
     PrivateRedis(#[from] private_redis::Error),
     #[error(transparent)]
     Unstored(#[from] Unstored),
+    #[error(transparent)]
+    Import(#[from] transfer::import::Error),
+    #[error(transparent)]
+    Backup(#[from] transfer::backup::Error),
     #[error("{0} to change; see above")]
     Problems(String),
     #[error("{0}: {1}")]
@@ -86,6 +100,9 @@ pub fn run() -> ExitCode {
                 Command::Token(arguments) => token::run(arguments, &deployment).await,
                 Command::Site(command) => site::run(command, &deployment).await,
                 Command::Uv(arguments) => uv::run(arguments, &deployment).await,
+                Command::Import(arguments) => import::run(*arguments, &deployment).await,
+                Command::Backup(arguments) => backup::run(arguments, &deployment).await,
+                Command::Restore(arguments) => restore::run(arguments, &deployment).await,
                 Command::Doctor => doctor::run(deployment).await,
                 Command::Health(listen) => health::run(&listen).await,
                 Command::KeepPrivateRedis => {

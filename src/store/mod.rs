@@ -2,9 +2,11 @@
 //!
 //! Every call stays within one hash slot, so the same code runs on one Redis, behind Sentinel and on a cluster.
 
+pub mod archive;
 mod connection;
 mod error;
 mod history;
+pub mod imports;
 pub mod inspection;
 mod inventory;
 pub mod keys;

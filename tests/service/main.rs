@@ -5,6 +5,7 @@
 
 mod support;
 
+mod backup;
 mod beacon;
 mod breakdowns;
 mod commands;
@@ -14,13 +15,16 @@ mod doctor;
 mod events;
 mod faults;
 mod figures;
+mod import;
 mod limits;
 mod model;
 mod openapi;
 mod private_redis;
+mod readme;
 mod sites;
 mod start;
 mod storage;
 mod tokens;
 mod topologies;
 mod unions;
+mod visitors;

@@ -1,0 +1,12 @@
+//! `uvcount restore`
+
+use super::Output;
+use crate::domain::Invalid;
+use crate::server::Deployment;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_: Arguments, _: &Deployment) -> Output {
+    Err(Invalid("restore is not built yet".to_owned()).into())
+}

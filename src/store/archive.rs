@@ -1,0 +1,1 @@
+//! Reads and writes whole keys, for backups.

@@ -1,0 +1,4 @@
+//! Everything that is stored, to and from one file.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {}
