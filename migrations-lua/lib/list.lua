@@ -1,5 +1,5 @@
--- A day's list, on a site that keeps IDs: a table from fingerprint to the first and the last second of that day on
--- which the visitor was seen, three bytes each, and the sealed ID.
+-- A day's list, on a site that keeps IDs: a table from fingerprint to entry. An entry is the first second of that day
+-- in which the visitor was seen (3 bytes), when that visit arrived (6), the last such second (3), and the sealed ID.
 --
 -- The plan's `list` has `visitors`, their `buckets`, and their entries from ARGV[entries].
 local buckets = require('buckets')
@@ -17,10 +17,11 @@ function list.measure(plan, call)
 end
 
 local function widen(stored, entry)
-  local first, last = struct.unpack('>I3I3', stored)
-  local other_first, other_last = struct.unpack('>I3I3', entry)
+  local first, _, last = struct.unpack('>I3c6I3', stored)
+  local other_first, _, other_last = struct.unpack('>I3c6I3', entry)
   if first <= other_first and last >= other_last then return nil end
-  return struct.pack('>I3I3', math.min(first, other_first), math.max(last, other_last)) .. string.sub(stored, 7)
+  local earlier, later = first <= other_first and stored or entry, last >= other_last and stored or entry
+  return string.sub(earlier, 1, 9) .. string.sub(later, 10)
 end
 
 function list.enter(plan, call, outcome)

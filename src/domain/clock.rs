@@ -1,7 +1,7 @@
 //! The time, in Unix seconds, from a source that tests can set.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 3600;
@@ -22,4 +22,11 @@ impl Clock {
             Self::Manual(seconds) => seconds.load(Ordering::Relaxed),
         }
     }
+}
+
+/// A stamp that rises with every call in this process, and follows the time in microseconds across processes.
+pub fn arrival() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_max(jiff::Timestamp::now().as_microsecond() as u64, Ordering::Relaxed);
+    LAST.fetch_add(1, Ordering::Relaxed)
 }

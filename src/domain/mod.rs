@@ -1,6 +1,7 @@
 //! The product's words as types that cannot be wrong. Nothing here does I/O.
 
 pub mod amount;
+pub mod audience;
 pub mod breakdown;
 pub mod calendar;
 pub mod clock;

@@ -50,6 +50,8 @@ pub struct Visit {
     pub visitor: Visitor,
     /// On a site that keeps IDs, for a visitor who has one.
     pub sealed_id: Option<SealedId>,
+    /// With a sealed ID: orders the visits of one second as they arrived.
+    pub arrival: u64,
     pub is_beacon: bool,
     /// Unix seconds.
     pub at: i64,

@@ -7,9 +7,9 @@ use super::event::{Event, Field, Value, tidy};
 use super::{Rejection, labels, time};
 use crate::classify::agent::{self, Agent};
 use crate::domain::network::{host_of, parse_address};
-use crate::domain::quote;
 use crate::domain::site::Site;
 use crate::domain::visit::Visit;
+use crate::domain::{clock, quote};
 use crate::identity::Identity;
 
 const MAX_ID_BYTES: usize = 256;
@@ -86,8 +86,8 @@ impl Admission<'_> {
         if let Some(problem) = event.problem {
             return Err(problem.into());
         }
-        let name = identifier(&event, Field::Visitor)?;
-        let id = identifier(&event, Field::Id)?;
+        let name = identifier(event.get(Field::Visitor), Field::Visitor)?;
+        let id = identifier(event.get(Field::Id), Field::Id)?;
         if let Some(id) = id.as_deref().filter(|id| PLACEHOLDERS.contains(id)) {
             return Err(
                 Rejection::field("id", &format!("the event's own, not {id:?}; leave it out if it has none")).into()
@@ -111,7 +111,8 @@ impl Admission<'_> {
         let id = id.map(|id| self.identity.event_id(visitor, &id));
         let kept_name = name.filter(|name| self.site.settings.keep_ids && !PLACEHOLDERS.contains(&&**name));
         let sealed_id = kept_name.map(|name| self.identity.seal(&name));
-        Ok(Visit { visitor, sealed_id, is_beacon: false, at: time.at, at_is_local: time.is_local, id, labels })
+        let arrival = sealed_id.as_ref().map_or(0, |_| clock::arrival());
+        Ok(Visit { visitor, sealed_id, arrival, is_beacon: false, at: time.at, at_is_local: time.is_local, id, labels })
     }
 
     /// A page with a strict referrer policy sends `Origin: null` and no `Referer`; then its own `url` has to do.
@@ -122,9 +123,9 @@ impl Admission<'_> {
     }
 }
 
-fn identifier<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>>, Rejection> {
+fn identifier(value: Value<'_>, field: Field) -> Result<Option<Cow<'_, str>>, Rejection> {
     let wrong = |must_be: &str| Rejection::field(field.name(), must_be);
-    match event.get(field) {
+    match value {
         Value::Null => Ok(None),
         Value::Text(text) => check_identifier(field.name(), tidy(text)).map(Some),
         Value::Number(digits) => {
@@ -140,8 +141,8 @@ fn identifier<'a>(event: &Event<'a>, field: Field) -> Result<Option<Cow<'a, str>
 }
 
 /// A visitor's ID that is given outside an event. A placeholder is refused: it would be a new visitor every time.
-pub fn visitor_name(text: &str) -> Result<Cow<'_, str>, Rejection> {
-    let name = check_identifier("visitor", tidy(text.into()))?;
+pub fn visitor_name(value: Value<'_>) -> Result<Cow<'_, str>, Rejection> {
+    let name = identifier(value, Field::Visitor)?.unwrap_or("null".into());
     if PLACEHOLDERS.contains(&&*name) { Err(placeholder(&name)) } else { Ok(name) }
 }
 

@@ -61,7 +61,7 @@ impl Batch {
                 write.first_beacon.get_or_insert(visit.at);
             }
             match &visit.sealed_id {
-                Some(id) => list(&mut write, &mut list_places, visitor, id, (visit.at - span.starts) as u32),
+                Some(id) => list(&mut write, &mut list_places, visit, id, (visit.at - span.starts) as u32),
                 None => write.has_unlisted = true,
             }
 
@@ -96,13 +96,15 @@ impl Batch {
     }
 }
 
-fn list(write: &mut Write, places: &mut HashMap<Fingerprint, usize>, visitor: Fingerprint, id: &SealedId, second: u32) {
+fn list(write: &mut Write, places: &mut HashMap<Fingerprint, usize>, visit: &Visit, id: &SealedId, second: u32) {
+    let (visitor, arrival) = (visit.visitor.fingerprint, visit.arrival);
     let place = *places.entry(visitor).or_insert_with(|| {
-        write.list.push((visitor, ListEntry { first: second, last: second, id: id.clone() }));
+        write.list.push((visitor, ListEntry { first: second, arrival, last: second, id: id.clone() }));
         write.list.len() - 1
     });
     let (_, entry) = &mut write.list[place];
-    (entry.first, entry.last) = (entry.first.min(second), entry.last.max(second));
+    (entry.first, entry.arrival) = (entry.first, entry.arrival).min((second, arrival));
+    entry.last = entry.last.max(second);
 }
 
 fn cost(write: &Write) -> usize {

@@ -21,7 +21,7 @@ pub async fn show(
 ) -> Result<Json<Profile>, ApiError> {
     let site = caller.site(&app, Scope::Write, &name).await?;
     params::named(&uri, [])?;
-    let visitor = app.identity.visitor(&visitor_name(&id)?);
+    let visitor = app.identity.visitor(&visitor_name(crate::ingest::event::Value::Text(id.into()))?);
     app.ask(site, |subject| Box::pin(visitors::look_up(subject.store, subject.site, visitor, subject.now).err_into()))
         .await
         .map(Json)
