@@ -7,7 +7,7 @@
 local key = KEYS[cjson.decode(ARGV[1]).meta]
 
 for _, command in ipairs({
-  { 'APPEND', key, '' }, { 'GETRANGE', key, 0, 0 }, { 'HKEYS', key }, { 'SETBIT', key, 0, 0 },
+  { 'APPEND', key, '' }, { 'GETRANGE', key, 0, 0 }, { 'HKEYS', key }, { 'GETBIT', key, 0 }, { 'SETBIT', key, 0, 0 },
   { 'DEL', key }, { 'EXISTS', key }, { 'EXPIREAT', key, 0 }, { 'EXPIRETIME', key }, { 'GET', key }, { 'HDEL', key, '' },
   { 'HEXISTS', key, '' }, { 'HGET', key, '' }, { 'HGETALL', key }, { 'HINCRBY', key, '', 0 }, { 'HMGET', key, '' },
   { 'HSET', key, '', '' }, { 'HSETNX', key, '', '' }, { 'PFADD', key }, { 'SET', key, '' }, { 'TIME' },
