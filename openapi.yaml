@@ -276,6 +276,32 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "422": { $ref: "#/components/responses/Unanswerable" }
         "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/audience:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: getAudience
+      summary: How many visitors match an expression of tags and activity
+      description: Needs scope `read`. A tag that the site lacks, or a day that it has forgotten, is a 422.
+      parameters:
+        - { name: q, in: query, required: true, schema: { $ref: "#/components/schemas/Expression" } }
+      responses:
+        "200":
+          description: The audience's size.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [visitors, exact]
+                additionalProperties: false
+                properties:
+                  visitors: { $ref: "#/components/schemas/Count" }
+                  exact: { const: true }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/sites/{site}/sketch:
     parameters: [{ $ref: "#/components/parameters/site" }]
     get:
@@ -399,6 +425,49 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "422": { $ref: "#/components/responses/Unanswerable" }
         "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/visitors:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: listVisitors
+      summary: The visitors of a period or an audience, each once, in order of first visit
+      description: Needs the admin token, and a site with `keep_ids`. CSV is streamed, and has no limit unless one is given.
+      parameters:
+        - { $ref: "#/components/parameters/period" }
+        - { name: q, in: query, description: In place of `period`., schema: { $ref: "#/components/schemas/Expression" } }
+        - { name: new, in: query, description: Only newcomers; or only the others., schema: { type: boolean } }
+        - { name: limit, in: query, description: "Up to 50,000 for JSON.", schema: { type: integer, minimum: 1, default: 1000 } }
+        - { name: cursor, in: query, description: That of the page before., schema: { type: string } }
+        - { $ref: "#/components/parameters/format" }
+      responses:
+        "200":
+          description: A page. CSV has `partial` in each row, and in the header `Uvcount-Partial`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [visitors, cursor, partial]
+                additionalProperties: false
+                properties:
+                  visitors:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, new, first_seen, last_seen]
+                      additionalProperties: false
+                      properties:
+                        id: { type: string }
+                        new: { type: [boolean, "null"] }
+                        first_seen: { type: [string, "null"], format: date-time }
+                        last_seen: { type: [string, "null"], format: date-time }
+                  cursor: { type: [string, "null"], description: Null on the last page. }
+                  partial: { type: boolean, description: "Some visitors have no ID kept, and are left out." }
+            text/csv: {}
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/sites/{site}/visitors/{id}:
     parameters:
       - { $ref: "#/components/parameters/site" }
@@ -412,6 +481,85 @@ paths:
           description: What the site remembers, for a stranger too.
           content:
             application/json: { schema: { $ref: "#/components/schemas/Profile" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: eraseVisitor
+      summary: Forget a visitor everywhere
+      description: Needs scope `write`. Past totals stay, and a later visit is a new person's. Safe to repeat.
+      responses:
+        "204": { description: "Forgotten, or never known." }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/tags:
+    parameters: [{ $ref: "#/components/parameters/site" }]
+    get:
+      operationId: listTags
+      summary: The tags and their sizes
+      description: Needs scope `write`.
+      parameters:
+        - { $ref: "#/components/parameters/format" }
+      responses:
+        "200":
+          description: The tags, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tags]
+                additionalProperties: false
+                properties:
+                  tags: { type: array, items: { $ref: "#/components/schemas/Tag" } }
+            text/csv: {}
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+  /v1/sites/{site}/tags/{tag}:
+    parameters:
+      - { $ref: "#/components/parameters/site" }
+      - { name: tag, in: path, required: true, schema: { type: string, minLength: 1, maxLength: 128 }, example: vip }
+    post:
+      operationId: changeTag
+      summary: Give a tag to visitors, seen or not, and take it from others
+      description: Needs scope `write`. One bad ID refuses the whole. After a 503, send it again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                add: &ids { type: array, maxItems: 100000, items: { type: [string, integer] } }
+                remove: *ids
+            example: { add: ["42", "43"] }
+      responses:
+        "200":
+          description: The tag as it is now.
+          content:
+            application/json: { schema: { $ref: "#/components/schemas/Tag" } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Unanswerable" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: dropTag
+      summary: Drop a tag
+      description: Needs scope `write`. Safe to repeat.
+      responses:
+        "204": { description: The site no longer has it. }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -777,6 +925,18 @@ components:
         truncated: { $ref: "#/components/schemas/Truncated" }
         count: { $ref: "#/components/schemas/Count" }
         amount: { type: number }
+    Expression:
+      type: string
+      description: "`tag:NAME`, `active:PERIOD` and `new:PERIOD`, with `NOT`, `AND`, `XOR`, `OR` (tightest first) and brackets."
+      maxLength: 8000
+      examples: ["active:7d AND NOT active:today"]
+    Tag:
+      type: object
+      required: [tag, size]
+      additionalProperties: false
+      properties:
+        tag: { type: string }
+        size: { $ref: "#/components/schemas/Count" }
     Profile:
       type: object
       required: [known, seen_today, first_day, last_day, days, streak, longest_streak, tags]

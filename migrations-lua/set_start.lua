@@ -11,4 +11,4 @@ if refusal then return refusal end
 
 local starts, page = KEYS[plan.starts], ARGV[plan.page]
 if plan.figures then redis.call('HSET', starts, page, plan.figures) else redis.call('HDEL', starts, page) end
-return '{"status":"done","next":1}'
+return '{"status":"done"}'

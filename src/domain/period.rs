@@ -19,6 +19,16 @@ pub enum Period {
 }
 
 impl Period {
+    /// The shortest period that has both.
+    pub fn spanning(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Days(one), Self::Days(other)) => {
+                Self::Days(Days { from: one.from.min(other.from), to: one.to.max(other.to) })
+            }
+            _ => Self::All,
+        }
+    }
+
     pub fn parse(text: &str, today: Day) -> Result<Self, Invalid> {
         let lower = text.trim().to_ascii_lowercase();
         if lower == "all" {

@@ -13,6 +13,8 @@ use super::error::ApiError;
 use super::params;
 use crate::domain::quote;
 
+pub const CSV: &str = "text/csv; charset=utf-8";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Json,
@@ -33,18 +35,21 @@ impl Format {
         if self == Self::Json {
             return Json(reply).into_response();
         }
-        let (shared, mut csv) = (members(reply), csv::Writer::from_writer(Vec::new()));
-        let written = csv.write_record(columns).and_then(|()| {
-            rows.iter().map(members).try_for_each(|row| {
-                let value = |column: &&str| row.get(*column).or_else(|| shared.get(*column));
-                csv.write_record(
-                    columns.iter().map(|column| value(column).map(|value| cell(value.get())).unwrap_or_default()),
-                )
-            })
-        });
-        let bytes = written.ok().and_then(|()| csv.into_inner().ok()).expect("a Vec takes any write");
-        ([(CONTENT_TYPE, "text/csv; charset=utf-8")], bytes).into_response()
+        let shared = members(reply);
+        let cells = |row| {
+            let row = members(row);
+            let value = |column: &&str| row.get(*column).or_else(|| shared.get(*column));
+            columns.iter().map(|column| value(column).map(|value| cell(value.get())).unwrap_or_default()).collect()
+        };
+        let lines = [csv_lines([columns]), csv_lines(rows.iter().map::<Vec<String>, _>(cells))];
+        ([(CONTENT_TYPE, CSV)], lines.concat()).into_response()
     }
+}
+
+pub fn csv_lines(rows: impl IntoIterator<Item = impl IntoIterator<Item = impl AsRef<[u8]>>>) -> Vec<u8> {
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    let written = rows.into_iter().try_for_each(|row| csv.write_record(row));
+    written.ok().and_then(|()| csv.into_inner().ok()).expect("a Vec takes any write")
 }
 
 /// Through JSON's text, where a number keeps every digit.
@@ -59,8 +64,11 @@ fn cell(json: &str) -> String {
         b'[' => serde_json::from_str::<Vec<String>>(json).map(|items| items.join(" ")),
         _ => return json.to_owned(),
     };
-    let text: String = text.expect("a cell is text or a list of texts");
-    // A spreadsheet would run these as formulas.
+    as_text(text.expect("a cell is text or a list of texts"))
+}
+
+/// Keeps a spreadsheet from running a cell as a formula.
+pub fn as_text(text: String) -> String {
     if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
 }
 

@@ -23,7 +23,7 @@ use error::ApiError;
 use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
 use routes::web;
-use routes::{beacon, counter, events, figures, service, sites, unions, visitors};
+use routes::{beacon, counter, events, figures, lists, service, sites, tags, unions, visitors};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
@@ -55,6 +55,8 @@ pub struct App {
     pub budgets: Budgets,
     /// Bounds the memory that reading breakdowns takes.
     pub breakdown_turns: Semaphore,
+    /// The same for lists, which a slow reader can keep open for long.
+    pub list_turns: Semaphore,
     pub counters: counter::Cache,
     pub stopping: CancellationToken,
 }
@@ -125,11 +127,15 @@ fn router(app: Arc<App>) -> Router {
         .route("/v1/sites/{site}/online", get(figures::online))
         .route("/v1/sites/{site}/top", get(figures::top))
         .route("/v1/sites/{site}/retention", get(figures::retention))
+        .route("/v1/sites/{site}/audience", get(figures::audience))
         .route("/v1/sites/{site}/sketch", get(unions::sketch))
         .route("/v1/uv", get(unions::sites).post(unions::regions))
         .route("/v1/sites/{site}/counter", get(counter::show).put(counter::set_start))
         .route("/v1/sites/{site}/badge.svg", get(counter::badge))
-        .route("/v1/sites/{site}/visitors/{id}", get(visitors::show))
+        .route("/v1/sites/{site}/visitors", get(lists::list))
+        .route("/v1/sites/{site}/visitors/{id}", get(visitors::show).delete(visitors::erase))
+        .route("/v1/sites/{site}/tags", get(tags::list))
+        .route("/v1/sites/{site}/tags/{tag}", post(tags::change).delete(tags::remove))
         .route("/", get(web::dashboard))
         .route("/assets/{file}", get(web::asset))
         .route("/uv.js", get(web::tracker))

@@ -10,6 +10,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::error::ApiError;
+use crate::domain::audience::Expression;
 use crate::domain::period::Period;
 use crate::domain::quote;
 use crate::domain::site::Site;
@@ -91,6 +92,11 @@ pub fn number(
 pub fn period(text: Option<&str>, site: &Site, now: i64) -> Result<Period, ApiError> {
     Period::parse(text.unwrap_or("today"), site.zone().day_of(now))
         .map_err(|cause| ApiError::malformed("invalid_period", cause))
+}
+
+pub fn expression(text: Option<&str>, site: &Site, now: i64) -> Result<Expression, ApiError> {
+    let text = text.ok_or_else(|| invalid("q is required, as in q=tag:vip AND active:7d"))?;
+    Expression::parse(text, site.zone().day_of(now)).map_err(|cause| ApiError::malformed("invalid_expression", cause))
 }
 
 pub fn invalid(detail: impl ToString) -> ApiError {

@@ -89,6 +89,27 @@ impl<'a> Ledger<'a> {
         })
     }
 
+    /// Whether history has every visitor of a day, with their days before it, as long as the floor is no higher.
+    pub fn history_covers(&self, day: Day, floor: Day) -> bool {
+        day >= floor && self.count(Days::single(day)).new.is_some()
+    }
+
+    /// The last of these days that had visitors whom history does not have.
+    pub fn last_lost(&self, days: Days, floor: Day) -> Option<Day> {
+        self.entries(days).iter().map(|entry| entry.day).rfind(|day| !self.history_covers(*day, floor))
+    }
+
+    /// The earliest day whose visitors all shards remember at present. Asked after a scan of history, it shows whether
+    /// a sweep has come between.
+    pub async fn floor(&self) -> Result<Day> {
+        let Subject { store, site, now } = self.subject;
+        let states = try_join_all(self.shards.iter().map(|shard| store.state(&shard.shard))).await?;
+        if states.iter().any(|state| !state.is_open) {
+            return Err(StoreError::SiteChanged);
+        }
+        Ok(states.iter().filter_map(|state| state.floor).fold(site.floor(now), Day::max))
+    }
+
     /// Whether some of the period's figures have expired, which all-time ones never do.
     pub fn is_partial(&self) -> bool {
         self.period != Period::All && self.entries.iter().any(|entry| entry.is_expired)

@@ -1,11 +1,12 @@
 //! The read path: a file for each question, which plans its reads and shapes its answer.
 
 pub mod accuracy;
+pub mod audience;
 mod breakdown;
 mod count;
 pub mod counter;
 pub mod gauges;
-mod ledger;
+pub mod ledger;
 pub mod online;
 pub mod retention;
 pub mod selection;
@@ -37,6 +38,11 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 #[error("{1}")]
 pub struct Unanswerable(pub &'static str, pub String);
+
+fn need_history(site: &Site, what: &str) -> std::result::Result<(), Unanswerable> {
+    let detail = || format!("{what} needs history; set the site's history_days above 0");
+    if site.settings.history_days > 0 { Ok(()) } else { Err(Unanswerable("no_history", detail())) }
+}
 
 /// Asks a site as it is now, even if this instance has not yet heard that it was replaced.
 pub async fn ask<T>(

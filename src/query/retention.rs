@@ -4,11 +4,11 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 
 use super::ledger::Ledger;
-use super::{Result, Subject, Unanswerable};
+use super::{Result, Subject, Unanswerable, need_history};
 use crate::domain::calendar::{Day, Days};
 use crate::domain::history;
 use crate::domain::period::{Period, Step};
-use crate::store::keys::Shard;
+use crate::store::keys::{Shard, Table};
 
 const MAX_STEPS: usize = 400;
 
@@ -49,13 +49,7 @@ impl Answer {
 
 pub async fn answer(subject: Subject<'_>, period: Period, step: Step) -> Result<Answer> {
     let Subject { site, now, .. } = subject;
-    if site.settings.history_days == 0 {
-        return Err(Unanswerable(
-            "no_history",
-            "retention needs history; set the site's history_days above 0".to_owned(),
-        )
-        .into());
-    }
+    need_history(site, "retention")?;
     let (ledger, today) = (Ledger::read(subject, period).await?, site.zone().day_of(now));
     let steps: Vec<Days> = step.cut(ledger.days).take_while(|step| step.from <= today).take(MAX_STEPS + 1).collect();
     if steps.len() > MAX_STEPS {
@@ -65,20 +59,18 @@ pub async fn answer(subject: Subject<'_>, period: Period, step: Step) -> Result<
     }
     let shards = try_join_all(ledger.shards.iter().map(|shard| count_shard(subject, &shard.shard, &steps))).await?;
 
-    let floor = shards.iter().filter_map(|(_, floor)| *floor).fold(site.floor(now), Day::max);
-    let is_lost = |day: Day| day < floor || ledger.count(Days::single(day)).new.is_none();
-    let last_lost = ledger.entries(ledger.days).iter().map(|entry| entry.day).rfind(|day| is_lost(*day));
+    let last_lost = ledger.last_lost(ledger.days, ledger.floor().await?);
     let covered = steps.iter().enumerate().filter(|(_, step)| Some(step.from) > last_lost);
     let cohorts = covered.map(|(cohort, days)| {
         let active: Vec<u64> =
-            (cohort..steps.len()).map(|step| shards.iter().map(|(grid, _)| grid[cohort][step]).sum()).collect();
+            (cohort..steps.len()).map(|step| shards.iter().map(|grid| grid[cohort][step]).sum()).collect();
         Cohort { days: *days, size: active[0], active }
     });
     Ok(Answer { cohorts: cohorts.collect(), exact: true, partial: last_lost.is_some() })
 }
 
-/// Visitors by cohort and step, and the shard's floor once they had all been read.
-async fn count_shard(subject: Subject<'_>, shard: &Shard, steps: &[Days]) -> Result<(Vec<Vec<u64>>, Option<Day>)> {
+/// Visitors by cohort and step.
+async fn count_shard(subject: Subject<'_>, shard: &Shard, steps: &[Days]) -> Result<Vec<Vec<u64>>> {
     let step_of = |day: Day| {
         let index = steps.partition_point(|step| step.to < day);
         steps.get(index).filter(|step| step.contains(day)).map(|_| index)
@@ -92,6 +84,6 @@ async fn count_shard(subject: Subject<'_>, shard: &Shard, steps: &[Days]) -> Res
             active.iter().flatten().for_each(|step| grid[*cohort][*step] += 1);
         }
     };
-    subject.store.each_record(shard, count).await?;
-    Ok((grid, subject.store.state(shard).await?.floor))
+    subject.store.scan(shard, Table::History).values(count).await?;
+    Ok(grid)
 }

@@ -9,6 +9,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use axum::body::{Body, HttpBody};
+use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -66,12 +68,12 @@ async fn converse(
     (stopping, is_open): (CancellationToken, TaskTrackerToken),
 ) {
     let _ = stream.set_nodelay(true);
-    let (interface, status) = (&interface, &*status);
+    let (interface, status) = (&interface, &status);
     let service = service_fn(move |request| async move {
         status.enter(if Interface::is_beacon(&request) { Phase::Public } else { Phase::Trusted });
         let response = interface.answer(Peer(peer.ip()), request).await;
         status.enter(Phase::Idle);
-        Ok::<_, Infallible>(response)
+        Ok::<_, Infallible>(response.map(|body| noting_progress(body, status)))
     });
     let mut http = http1::Builder::new();
     http.header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES);
@@ -94,6 +96,18 @@ async fn converse(
     // Closing on a client that is still sending would reset the connection, and lose the reply that says why.
     let _ = stream.shutdown().await;
     let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+}
+
+/// A stream is idle only while its reader takes nothing, however long it lasts.
+fn noting_progress(body: Body, status: &Arc<Status>) -> Body {
+    if body.size_hint().exact().is_some() {
+        return body;
+    }
+    let status = status.clone();
+    Body::new(body.map_frame(move |frame| {
+        status.enter(Phase::Idle);
+        frame
+    }))
 }
 
 /// Tells the roster when bytes arrive.

@@ -67,6 +67,7 @@ impl Server {
             proxies: Proxies { trusted: options.trusted_proxies, header: options.client_ip_header },
             rate_limit: RateLimit::new(options.rate_limit),
             breakdown_turns: Semaphore::new(4),
+            list_turns: Semaphore::new(4),
             counters: Default::default(),
             budgets: Budgets::default(),
             stopping: CancellationToken::new(),

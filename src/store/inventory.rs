@@ -5,7 +5,7 @@ use redis::FromRedisValue;
 use super::keys::{Key, MINUTE_LIFE, Retention, Shard, Table};
 use super::summaries::StoredDay;
 use super::table::Layout;
-use super::{Destination, Result, Store};
+use super::{Destination, Result, Store, tags};
 use crate::domain::breakdown::Term;
 use crate::domain::calendar::Day;
 use crate::domain::clock::{HOUR, MINUTE};
@@ -54,6 +54,9 @@ impl Store {
             parts.push(Part(Some((Table::Ids(day), Layout { next: next.unwrap_or(1) })), vec![home]));
         }
         parts.push(Part(None, self.tally_keys(shard, Term::AllTime).await?));
+        let tags = self.tag_sizes(shard).await?;
+        let bitmaps = tags.keys().flat_map(|tag| tags::chunks(tag, state.numbers));
+        parts.push(Part(Some((Table::Members, state.members)), bitmaps.chain([Key::Tags]).collect()));
         // From the longest that a minute's key lives, to an hour ahead for a writer whose clock is fast.
         let minutes = (to.now - MINUTE_LIFE - 2 * HOUR) / MINUTE..(to.now + HOUR) / MINUTE;
         let lasting = [Key::AllTimeSketch, Key::Journal, Key::Starts, Key::Receipts, Key::Months, Key::State];

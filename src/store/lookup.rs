@@ -6,10 +6,9 @@ use serde_json::json;
 use super::keys::{Key, Table};
 use super::script::{Call, scripts};
 use super::table::Layout;
-use super::{Result, Store, StoreError};
+use super::{Destination, Result, Store, StoreError};
 use crate::domain::calendar::Day;
-use crate::domain::site::Site;
-use crate::domain::visit::Visitor;
+use crate::domain::visit::Fingerprint;
 
 scripts!(LOOKUP = "lookup");
 
@@ -38,9 +37,10 @@ enum Reply {
 }
 
 impl Store {
-    pub async fn look_up(&self, site: &Site, visitor: Visitor, now: i64) -> Result<Sightings> {
-        let (shard, today) = (self.shard(site, visitor.shard(site.settings.shards)), site.zone().day_of(now));
-        let fingerprint = || std::iter::once(visitor.fingerprint.0);
+    pub async fn look_up(&self, to: &Destination<'_>, visitor: Fingerprint) -> Result<Sightings> {
+        let Destination { site, shard, now } = *to;
+        let today = site.zone().day_of(now);
+        let fingerprint = || std::iter::once(visitor.0);
         let (mut day_table, mut history_table) = (Layout::default(), Layout::default());
         loop {
             let mut call = Call::default();
@@ -49,8 +49,8 @@ impl Store {
                 "summary": call.key(shard.key(Key::Summary(today))),
                 "floor": site.floor(now).0,
                 "visitors": call.args(fingerprint()),
-                "day_table": day_table.declare(&mut call, &shard, Table::Day(today), fingerprint()),
-                "history": history_table.declare(&mut call, &shard, Table::History, fingerprint()),
+                "day_table": day_table.declare(&mut call, shard, Table::Day(today), fingerprint()),
+                "history": history_table.declare(&mut call, shard, Table::History, fingerprint()),
             });
             match self.connections.invoke(&call.finish(&LOOKUP, &plan)).await? {
                 Reply::Stale { day, history } => (day_table, history_table) = (day, history),

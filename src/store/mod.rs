@@ -4,8 +4,8 @@
 
 pub mod archive;
 mod connection;
+mod erasure;
 mod error;
-mod history;
 pub mod imports;
 pub mod inspection;
 mod inventory;
@@ -15,6 +15,7 @@ pub mod lookup;
 pub mod registry;
 mod replication;
 pub mod retention;
+pub mod scan;
 mod script;
 mod sentinel;
 pub mod server;
@@ -24,6 +25,7 @@ pub mod state;
 pub mod summaries;
 pub mod sweep;
 pub mod table;
+pub mod tags;
 pub mod tallies;
 mod topology;
 pub mod write;
@@ -34,6 +36,7 @@ use keys::{Prefix, Shard};
 pub use topology::RedisUrl;
 
 use crate::domain::site::Site;
+use crate::domain::visit::Visitor;
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
@@ -58,6 +61,10 @@ impl Store {
 
     pub fn shard(&self, site: &Site, number: u32) -> Shard {
         Shard::new(&self.prefix, site, number)
+    }
+
+    pub fn shard_of(&self, site: &Site, visitor: Visitor) -> Shard {
+        self.shard(site, visitor.shard(site.settings.shards))
     }
 
     pub fn shards<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = Shard> + 'a {

@@ -30,8 +30,8 @@ macro_rules! libraries {
 }
 
 libraries![
-    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "list", "mark", "receipt",
-    "save", "sketches", "state", "summary", "weeks",
+    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "list", "mark", "members",
+    "receipt", "save", "sketches", "state", "summary", "weeks",
 ];
 
 pub(super) struct Script {

@@ -30,6 +30,11 @@ pub struct State {
     pub first_beacon: Option<i64>,
     pub months: BTreeMap<Month, MonthEntry>,
     pub(super) history: Layout,
+    pub(super) members: Layout,
+    /// How many places in the tags' bitmaps have been handed out.
+    pub(super) numbers: u64,
+    /// The serial of the last change to tags, if some members may have been left without one.
+    pub(super) release_due: Option<u64>,
     pub(super) sweep_cursor: Cursor,
     pub(super) ids_day: Option<Day>,
 }
@@ -58,24 +63,43 @@ impl State {
     }
 }
 
-/// The reply of a script that takes one step through a table.
+/// The reply of a script that first asks the shard's State whether it may run.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(super) enum Guarded<T> {
+    Refused(Refusal),
+    Answered(T),
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
-pub(super) enum Progress {
-    Done { next: Layout },
-    Gone,
+pub(super) enum Refusal {
     Outdated,
     Unconfigured,
     Paused,
 }
 
+impl<T> Guarded<T> {
+    pub fn allowed(self) -> Result<T> {
+        match self {
+            Self::Answered(reply) => Ok(reply),
+            Self::Refused(Refusal::Outdated | Refusal::Unconfigured | Refusal::Paused) => Err(StoreError::SiteChanged),
+        }
+    }
+}
+
+/// The reply of a script that takes one step through a table.
+pub(super) type Progress = Guarded<Stepped>;
+
+#[derive(Deserialize)]
+pub(super) struct Stepped {
+    /// Absent if the table has expired.
+    next: Option<Layout>,
+}
+
 impl Progress {
     pub fn layout(self) -> Result<Option<Layout>> {
-        match self {
-            Self::Done { next } => Ok(Some(next)),
-            Self::Gone => Ok(None),
-            Self::Outdated | Self::Unconfigured | Self::Paused => Err(StoreError::SiteChanged),
-        }
+        self.allowed().map(|step| step.next)
     }
 }
 
@@ -111,6 +135,9 @@ impl Store {
             first_beacon: number("first_beacon"),
             months: months.into_iter().map(month).collect::<Result<_>>()?,
             history: Layout { next: number("history_next").unwrap_or(1) as u64 },
+            members: Layout { next: number("members_next").unwrap_or(1) as u64 },
+            numbers: number("numbers").unwrap_or(0) as u64,
+            release_due: number("tag_serial").filter(|_| number("untagged") > number("released")).map(|n| n as u64),
             sweep_cursor: Cursor(number("sweep_cursor").unwrap_or(0) as u32),
             ids_day: number("ids_day").map(|day| Day(day as i32)),
         })

@@ -20,6 +20,8 @@ pub struct StoredDay {
     pub summary: Summary,
     pub list: StoredList,
     pub(super) table: Layout,
+    /// 0 for a day that never had a table.
+    pub(super) table_until: i64,
 }
 
 /// What a summary says of its day's list.
@@ -64,6 +66,7 @@ fn decode(day: Day, fields: impl Iterator<Item = (Value, Value)>) -> Option<Stor
             b"exact_from" => summary.exact_from = Some(Day(number(&value)?)),
             b"hours" => summary.active_hours = number(&value)?,
             b"table_next" => stored.table.next = number(&value)?,
+            b"table_until" => stored.table_until = number(&value)?,
             b"list_next" => stored.list.layout.next = number(&value)?,
             b"list_until" => stored.list.until = number(&value)?,
             b"list_whole" => stored.list.is_whole = value == b"1",

@@ -13,7 +13,7 @@ scripts!(SWEEP = "sweep");
 const BUCKETS_PER_CALL: usize = 8;
 
 impl Store {
-    /// Goes through a shard's history to its end, from where the last sweep stopped.
+    /// Goes through a shard's history to its end, from where the last sweep stopped, and releases untagged members.
     pub async fn sweep(&self, to: &Destination<'_>) -> Result<()> {
         let Destination { site, shard, now } = *to;
         let (state, floor) = (self.state(shard).await?, site.floor(now));
@@ -46,6 +46,6 @@ impl Store {
                 _ => cursor = after,
             }
         }
-        Ok(())
+        self.release_members(to, &state).await
     }
 }

@@ -76,13 +76,18 @@ impl Layout {
     pub(super) fn buckets_from(self, cursor: Cursor, count: usize) -> (Vec<u64>, Option<Cursor>) {
         let (mut buckets, mut place) = (Vec::new(), Some(cursor.0));
         while let Some(at) = place.filter(|_| buckets.len() < count) {
-            let is_split = bucket_in_row(self.width(), at) < self.next;
-            let width = if is_split { 2 * self.width() } else { self.width() };
-            let bucket = bucket_in_row(width, at);
+            let bucket = self.bucket_of(at);
+            let width = 1 << bucket.ilog2();
             buckets.push(bucket);
             place = u32::try_from(((bucket - width + 1) << 32) / width).ok();
         }
         (buckets, place.map(Cursor))
+    }
+
+    /// The bucket that holds a field.
+    pub(super) fn bucket_of(self, leading_bits: u32) -> u64 {
+        let parent = bucket_in_row(self.width(), leading_bits);
+        if parent < self.next { bucket_in_row(2 * self.width(), leading_bits) } else { parent }
     }
 
     pub(super) fn buckets(self) -> std::ops::Range<u64> {

@@ -1,5 +1,7 @@
 //! Random events, late and out of order, over a moving clock with expiry, forgetting and bucket splits, against sets.
 
+mod people;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::rngs::StdRng;
@@ -23,6 +25,7 @@ struct Model {
     new: BTreeMap<Day, BTreeSet<u32>>,
     /// Days that had an event after their end, or under other settings.
     late: BTreeSet<Day>,
+    people: people::People,
 }
 
 impl Model {
@@ -149,6 +152,7 @@ async fn play(Scenario { seed, settings, days, stride, events, lateness }: Scena
             for ((visitor, at, is_view), result) in judged {
                 let day = zone.day_of(at);
                 let (is_first, is_new) = model.visit(visitor, day, today, is_view);
+                model.people.note(visitor, day, at);
                 let may_be_unknown = day < today - model.history_days || model.history_days == 0;
                 for (name, expected) in [("first_today", is_first), ("new", is_new)] {
                     assert!(
@@ -159,6 +163,7 @@ async fn play(Scenario { seed, settings, days, stride, events, lateness }: Scena
             }
         }
 
+        model.change_people(&one, &mut random).await;
         for _ in 0..6 {
             let to = today - random.random_range(0..=model.history_days / 2 + 3);
             let range = Days { from: to - random.random_range(0..=model.history_days + 3), to };
@@ -175,9 +180,18 @@ async fn play(Scenario { seed, settings, days, stride, events, lateness }: Scena
             let days =
                 model.remembered.get(&visitor).filter(|days| days.last() >= Some(&floor)).cloned().unwrap_or_default();
             let recent: Vec<_> = days.range(floor..).collect();
-            assert_has!(one.read(&format!("visitors/{visitor}")).await, {"first_day": (days.first()), "days": recent});
+            let streak_to = |last: Day| (0..).take_while(|back| recent.contains(&&(last - *back))).count();
+            assert_has!(one.read(&format!("visitors/{visitor}")).await, {
+                "first_day": (days.first()), "days": recent, "tags": (model.people.tags_of(visitor)),
+                "streak": (streak_to(today).max(if days.contains(&today) { 0 } else { streak_to(today - 1) })),
+                "longest_streak": (recent.iter().map(|day| streak_to(**day)).max().unwrap_or(0)),
+            });
+        }
+        if round % 4 == 3 {
+            model.check_people(&one, &mut random, &zone, site["keep_ids"] == true).await;
         }
     }
+    assert!(model.people.checked > days / 4, "{} lists and audiences were answered", model.people.checked);
     let keys = one.site_keys();
     assert!(
         keys.keys().any(|key| key.contains(":h:") || key.contains(":t:"))
@@ -188,8 +202,7 @@ async fn play(Scenario { seed, settings, days, stride, events, lateness }: Scena
 
 #[tokio::test]
 async fn events_on_time_are_exact_for_every_range_within_history() {
-    let settings =
-        json!({"id": "default", "timezone": "America/Santiago", "history_days": 12, "keep_days": 30, "shards": 2});
+    let settings = json!({"id": "default", "timezone": "America/Santiago", "history_days": 12, "keep_days": 30, "shards": 2, "keep_ids": true});
     let (exact, estimated) =
         play(Scenario { seed: 1, settings, days: 110, stride: 1, events: 400, lateness: (0.0, 0) }).await;
     assert!(exact > 300 && estimated > 20, "{exact} exact, {estimated} estimated");
@@ -205,7 +218,8 @@ async fn late_events_within_history_correct_the_days_after_them() {
 
 #[tokio::test]
 async fn events_later_than_history_and_retention_never_make_an_exact_figure_wrong() {
-    let settings = json!({"id": "default", "history_days": 6, "visitor_days": 3, "keep_days": 14, "shards": 1});
+    let settings =
+        json!({"id": "default", "history_days": 6, "visitor_days": 3, "keep_days": 14, "shards": 1, "keep_ids": true});
     let (exact, estimated) =
         play(Scenario { seed: 3, settings, days: 70, stride: 1, events: 400, lateness: (0.15, 20) }).await;
     assert!(exact > 30 && estimated > 30, "{exact} exact, {estimated} estimated");
@@ -213,7 +227,7 @@ async fn events_later_than_history_and_retention_never_make_an_exact_figure_wron
 
 #[tokio::test]
 async fn years_between_visits_are_remembered_on_a_site_with_a_long_history() {
-    let settings = json!({"id": "default", "history_days": 3000, "shards": 1});
+    let settings = json!({"id": "default", "history_days": 3000, "shards": 1, "keep_ids": true});
     let (exact, _) =
         play(Scenario { seed: 4, settings, days: 14, stride: 1200, events: 150, lateness: (0.7, 2500) }).await;
     assert!(exact > 20, "{exact} exact");
@@ -221,7 +235,7 @@ async fn years_between_visits_are_remembered_on_a_site_with_a_long_history() {
 
 #[tokio::test]
 async fn without_history_days_are_exact_and_the_rest_is_estimated() {
-    let settings = json!({"id": "default", "history_days": 0, "timezone": "Pacific/Kiritimati"});
+    let settings = json!({"id": "default", "history_days": 0, "timezone": "Pacific/Kiritimati", "keep_ids": true});
     let (_, estimated) =
         play(Scenario { seed: 5, settings, days: 25, stride: 1, events: 900, lateness: (0.2, 10) }).await;
     assert!(estimated > 50, "{estimated} estimated");

@@ -17,6 +17,7 @@ async fn fill(service: &Service<'_>, visitors: std::ops::Range<u32>) {
         ]
     });
     service.events(events.collect::<Value>()).await;
+    service.tag("vip", json!({"add": (0..1500).collect::<Vec<_>>()})).await.expect(200);
     service.fold().await;
     settled(service).await;
 }

@@ -22,7 +22,7 @@ use crate::http::params::{self, Pair, Path};
 use crate::ingest::event::Value;
 use crate::query::selection::{Facet, Selection};
 use crate::query::top::Sort;
-use crate::query::{online, retention, series, top, uv};
+use crate::query::{audience, online, retention, series, top, uv};
 use crate::sites::tokens::Scope;
 
 const MAX_ROWS: u32 = 50_000;
@@ -130,6 +130,19 @@ pub async fn retention(State(app): AppState, caller: Caller, Path(name): Path<St
     let _turn = app.breakdown_turn().await?;
     let answer = app.ask(site, |subject| Box::pin(retention::answer(subject, period, step))).await?;
     Ok(format.render(&answer, &answer.cells(), &["from", "to", "size", "step", "active", "partial"]))
+}
+
+pub async fn audience(
+    State(app): AppState,
+    caller: Caller,
+    Path(name): Path<String>,
+    uri: Uri,
+) -> Reply<Json<audience::Answer>> {
+    let site = caller.site(&app, Scope::Read, &name).await?;
+    let [q] = params::named(&uri, ["q"])?;
+    let expression = params::expression(q.as_deref(), &site, app.clock.now())?;
+    let _turn = app.breakdown_turn().await?;
+    app.ask(site, |subject| Box::pin(audience::answer(subject, expression.clone()))).await.map(Json)
 }
 
 fn columns(first: &[&'static str], selection: Option<&Selection>) -> Vec<&'static str> {

@@ -114,6 +114,22 @@ impl Api {
         .await
     }
 
+    pub async fn tag(&self, tag: &str, change: Value) -> Reply {
+        self.send("POST", &format!("/v1/sites/default/tags/{tag}"), change.to_string()).await
+    }
+
+    /// The rows of every page of a list, and whether any page was partial.
+    pub async fn list(&self, query: &str) -> (Vec<Value>, bool) {
+        let (mut rows, mut is_partial, mut cursor) = (Vec::new(), false, Some(String::new()));
+        while let Some(at) = cursor {
+            let mut page = self.read(&format!("visitors?{query}&cursor={at}")).await;
+            rows.append(page["visitors"].as_array_mut().unwrap());
+            is_partial |= page["partial"] == true;
+            cursor = page["cursor"].as_str().map(str::to_owned);
+        }
+        (rows, is_partial)
+    }
+
     pub async fn patch(&self, settings: Value) -> Reply {
         self.send("PATCH", "/v1/sites/default", settings.to_string()).await
     }

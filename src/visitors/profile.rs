@@ -1,11 +1,13 @@
 //! What a site knows of one visitor.
 
+use futures_util::future::try_join;
 use serde::Serialize;
 
 use crate::domain::calendar::Day;
-use crate::domain::site::Site;
+use crate::domain::tag::Tag;
 use crate::domain::visit::Visitor;
-use crate::store::{Result, Store};
+use crate::query::{Result, Subject};
+use crate::store::Destination;
 
 #[derive(Debug, Serialize)]
 pub struct Profile {
@@ -18,12 +20,14 @@ pub struct Profile {
     /// Days in a row, up to today or yesterday.
     pub streak: usize,
     pub longest_streak: usize,
-    pub tags: Vec<String>,
+    pub tags: Vec<Tag>,
 }
 
 /// Counts nothing.
-pub async fn look_up(store: &Store, site: &Site, visitor: Visitor, now: i64) -> Result<Profile> {
-    let (today, sightings) = (site.zone().day_of(now), store.look_up(site, visitor, now).await?);
+pub async fn look_up(Subject { store, site, now }: Subject<'_>, visitor: Visitor) -> Result<Profile> {
+    let (today, shard) = (site.zone().day_of(now), store.shard_of(site, visitor));
+    let (to, visitor) = (Destination { site, shard: &shard, now }, visitor.fingerprint);
+    let (sightings, tags) = try_join(store.look_up(&to, visitor), store.tags_of(&shard, visitor)).await?;
     let mut days = sightings.days;
     // A site without history still knows today's visitors.
     if let (true, Err(place)) = (sightings.in_todays_table, days.binary_search(&today)) {
@@ -40,7 +44,7 @@ pub async fn look_up(store: &Store, site: &Site, visitor: Visitor, now: i64) -> 
         last_day,
         streak: runs().next_back().filter(|_| last_day >= Some(today - 1)).map_or(0, <[Day]>::len),
         longest_streak: runs().map(<[Day]>::len).max().unwrap_or(0),
-        tags: Vec::new(),
+        tags,
         days,
     })
 }

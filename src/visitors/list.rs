@@ -1,0 +1,217 @@
+//! Lists the visitors of a period or of an audience, each once, in order of first visit.
+//!
+//! The tables have no such order. So a pass through them picks the next so many places, and those visitors' rows are
+//! then looked up a few thousand at a time. A period's passes each take one day, and an audience's the whole of it.
+
+use futures_util::future::try_join_all;
+use serde::Serialize;
+
+use super::kept::{Finder, KeptDay, Sought, kept_days};
+pub use super::order::Place;
+use super::order::{Candidate, Earliest};
+use crate::domain::audience::Expression;
+use crate::domain::history;
+use crate::domain::list::ListEntry;
+use crate::domain::period::Period;
+use crate::domain::tag::Member;
+use crate::domain::visit::{Fingerprint, SealedId};
+use crate::identity::Identity;
+use crate::query::audience::Audience;
+use crate::query::ledger::Ledger;
+use crate::query::{Result, Subject, Unanswerable};
+use crate::store::keys::Table;
+
+const ROWS_AT_ONCE: usize = 8192;
+
+#[derive(Clone)]
+pub enum Whom {
+    Period(Period),
+    Audience(Expression),
+}
+
+#[derive(Clone)]
+pub struct Question {
+    pub whom: Whom,
+    /// Only the new, or only the others.
+    pub new: Option<bool>,
+    pub after: Option<Place>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Row {
+    #[serde(skip)]
+    pub place: Place,
+    pub id: String,
+    pub new: Option<bool>,
+    pub first_seen: Option<String>,
+    pub last_seen: Option<String>,
+}
+
+pub struct List<'a> {
+    identity: &'a Identity,
+    ledger: Ledger<'a>,
+    audience: Option<Audience<'a>>,
+    days: Vec<KeptDay>,
+    new: Option<bool>,
+    /// The last place that has been taken from `waiting`.
+    after: Option<Place>,
+    /// Latest first.
+    waiting: Vec<Candidate>,
+    /// For a period, the index of the day that `waiting` is from.
+    day: usize,
+    /// No pass has more to find in that day, or in the audience.
+    is_through: bool,
+    /// Some of its visitors have no ID kept, and are left out.
+    pub is_partial: bool,
+}
+
+impl<'a> List<'a> {
+    pub async fn open(subject: Subject<'a>, identity: &'a Identity, question: &'a Question) -> Result<Self> {
+        if !subject.site.settings.keep_ids {
+            let detail = format!(
+                "this site does not keep IDs; turn that on with `uvcount site set {} --keep-ids`, or PATCH the site \
+                 with {{\"keep_ids\": true}}, and visitors are listed from then on",
+                subject.site.id
+            );
+            return Err(Unanswerable("ids_not_kept", detail).into());
+        }
+        let (period, audience) = match &question.whom {
+            Whom::Period(period) => (*period, None),
+            Whom::Audience(expression) => (Period::All, Some(Audience::read(subject, expression).await?)),
+        };
+        let ledger = Ledger::read(subject, period).await?;
+        let (days, is_whole) = kept_days(&ledger).await?;
+        if let Some(lost) = question.new.and_then(|_| days.iter().rfind(|kept| !kept.in_history)) {
+            let detail = format!("the site does not remember who was new on {}; raise its history_days", lost.day);
+            return Err(Unanswerable("beyond_history", detail).into());
+        }
+        let (new, after) = (question.new, question.after);
+        let day = days.partition_point(|kept| after.is_some_and(|after| kept.ends <= after.at));
+        let is_partial = !is_whole && audience.is_none();
+        let mut list =
+            Self { identity, ledger, audience, days, new, after, waiting: vec![], day, is_through: false, is_partial };
+        list.pass().await?;
+        Ok(list)
+    }
+
+    /// The next rows, up to `most` and perhaps none; `None` at the end. `now` is the time of this call.
+    pub async fn next_rows(&mut self, most: usize, now: i64) -> Result<Option<Vec<Row>>> {
+        // A list's keys outlive its deadline by a minute. Any later, rows could go missing unnoticed.
+        let unread = &self.days[if self.audience.is_some() { 0 } else { self.day.min(self.days.len()) }..];
+        if let Some(expired) = unread.iter().find(|kept| kept.until + 30 < now) {
+            return Err(Unanswerable("list_expired", format!("the list of {} expired meanwhile", expired.day)).into());
+        }
+        while self.waiting.is_empty() {
+            if self.is_through {
+                self.day += 1;
+                if self.audience.is_some() || self.day >= self.days.len() {
+                    // Fails if the site was deleted meanwhile, which would have looked like the end.
+                    return self.ledger.floor().await.map(|_| None).map_err(Into::into);
+                }
+            }
+            self.pass().await?;
+        }
+        let taken = self.waiting.split_off(self.waiting.len().saturating_sub(most.clamp(256, ROWS_AT_ONCE)));
+        self.after = taken.first().map(|(place, _)| *place);
+        let share = |shard| taken.iter().filter(|(_, own)| *own == shard).map(|(place, _)| *place).collect();
+        let shards = (0..self.ledger.shards.len()).map(|shard| self.rows(shard, share(shard)));
+        let mut rows: Vec<Row> = try_join_all(shards).await?.into_iter().flatten().collect();
+        rows.retain(|row| self.new.is_none() || row.new == self.new);
+        rows.sort_unstable_by_key(|row| row.place);
+        rows.truncate(most);
+        Ok(Some(rows))
+    }
+
+    async fn pass(&mut self) -> Result<()> {
+        // Freed first, or two passes' places would be held at once.
+        self.waiting = Vec::new();
+        let mut earliest = Earliest::after(self.after);
+        for shard in 0..self.ledger.shards.len() {
+            match (&self.audience, self.days.get(self.day)) {
+                (Some(audience), _) => self.is_partial |= !self.pass_audience(audience, shard, &mut earliest).await?,
+                (None, Some(kept)) => self.pass_day(kept, shard, &mut earliest).await?,
+                (None, None) => {}
+            }
+        }
+        if let Some(audience) = &self.audience {
+            audience.check_history().await?;
+        }
+        (self.waiting, self.is_through) = earliest.finish();
+        Ok(())
+    }
+
+    async fn pass_day(&self, kept: &KeptDay, shard: usize, earliest: &mut Earliest) -> Result<()> {
+        let mut list = self.ledger.subject.store.scan(&self.ledger.shards[shard].shard, Table::List(kept.day));
+        let mut offer = |visitor, entry: &[u8]| {
+            if let Some((first, arrival)) = ListEntry::beginning(entry) {
+                earliest.offer((Place { at: kept.starts + i64::from(first), arrival, visitor }, shard));
+            }
+        };
+        while list.entries(&mut offer).await? {}
+        Ok(())
+    }
+
+    /// Returns whether each of the audience has an ID kept.
+    async fn pass_audience(&self, audience: &Audience<'_>, shard: usize, earliest: &mut Earliest) -> Result<bool> {
+        let (mut finder, mut is_whole) = (self.finder(shard), true);
+        let mut people = audience.people(&audience.ledger.shards[shard]).await?;
+        while let Some(visitors) = people.next_page().await? {
+            let (sought, mut unseen) = (finder.seek(visitors).await?, Vec::new());
+            for (Sought { visitor, .. }, first) in
+                sought.iter().zip(finder.first_among(&sought, 0..self.days.len()).await?)
+            {
+                match first {
+                    Some((day, ListEntry { first, arrival, .. })) => {
+                        let at = self.days[day].starts + i64::from(first);
+                        earliest.offer((Place { at, arrival, visitor: *visitor }, shard));
+                    }
+                    None => unseen.push(*visitor),
+                }
+            }
+            for (visitor, id) in unseen.iter().zip(tagged_ids(&mut finder, &unseen).await?) {
+                is_whole &= id.is_some();
+                earliest.offer((Place { at: Place::NEVER, arrival: 0, visitor: *visitor }, shard));
+            }
+        }
+        Ok(is_whole)
+    }
+
+    async fn rows(&self, shard: usize, mut places: Vec<Place>) -> Result<Vec<Row>> {
+        let (mut finder, zone) = (self.finder(shard), self.ledger.subject.site.zone());
+        let unseen: Vec<Place> = places.extract_if(.., |place| place.at == Place::NEVER).collect();
+        let mut sought = finder.seek(places.iter().map(|place| place.visitor).collect()).await?;
+        let first_day = if self.audience.is_none() { self.day } else { 0 };
+        // A period's visitor who is in an earlier day's list has had their row.
+        let earlier = finder.first_among(&sought, (0..first_day).rev()).await?;
+        let firsts = places.into_iter().zip(sought).zip(earlier).filter(|(_, earlier)| earlier.is_none());
+        (places, sought) = firsts.map(|(first, _)| first).unzip();
+        let latest = finder.first_among(&sought, (first_day..self.days.len()).rev()).await?;
+
+        let seen = places.into_iter().zip(sought).zip(latest).filter_map(|((place, sought), latest)| {
+            let (last_day, entry) = latest?;
+            let kept = &self.days[self.days.partition_point(|kept| kept.ends <= place.at)];
+            let new_since = if self.audience.is_none() { self.ledger.days.from } else { kept.day };
+            let first_ever = sought.record.filter(|_| kept.in_history).and_then(|record| history::days(&record).last());
+            Some(Row {
+                place,
+                id: self.identity.unseal(&entry.id)?,
+                new: first_ever.map(|first| first >= new_since),
+                first_seen: Some(zone.format(place.at)),
+                last_seen: Some(zone.format(self.days[last_day].starts + i64::from(entry.last))),
+            })
+        });
+        let ids = tagged_ids(&mut finder, &Vec::from_iter(unseen.iter().map(|place| place.visitor))).await?;
+        let unseen = unseen.into_iter().zip(ids).filter_map(|(place, id)| {
+            Some(Row { place, id: self.identity.unseal(&id?)?, new: None, first_seen: None, last_seen: None })
+        });
+        Ok(seen.chain(unseen).collect())
+    }
+
+    fn finder(&self, shard: usize) -> Finder<'_> {
+        Finder::new(self.ledger.subject, &self.ledger.shards[shard], &self.days)
+    }
+}
+
+async fn tagged_ids(finder: &mut Finder<'_>, visitors: &[Fingerprint]) -> Result<Vec<Option<SealedId>>> {
+    Ok(finder.members.find(visitors).await?.into_iter().map(|entry| Member::decode(&entry?)?.id).collect())
+}
