@@ -1,5 +1,6 @@
 //! A site's tags.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -10,7 +11,6 @@ use axum::response::Response;
 use foldhash::HashSet;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::AppState;
@@ -71,7 +71,7 @@ pub async fn list(
     let site = caller.site(&app, Scope::Write, &name).await?;
     let [format] = params::named(&uri, ["format"])?;
     let (format, sizes) = (Format::parse(format)?, app.ask(site, |subject| Box::pin(tags::list(subject))).await?);
-    Ok(format.render(&json!({ "tags": sizes }), &sizes, &["tag", "size"]))
+    Ok(format.render(&BTreeMap::from([("tags", &sizes)]), &sizes, &["tag", "size"]))
 }
 
 pub async fn change(
