@@ -2,7 +2,7 @@
 //! changed retentions, and removing deleted sites.
 //!
 //! Each goes in small steps that are safe to repeat, so one that is cut short is simply taken up again. A lease on
-//! the site only keeps instances from doing the same work at once.
+//! the site keeps instances from doing the same work at once, and from deleting what a restore is still loading.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,11 +52,8 @@ impl Upkeep {
 
     /// Does whatever is due. A site whose chores fail holds up no other.
     pub async fn pass(&self) -> Result<()> {
+        let mut outcome = self.purge_retired().await;
         let holder = self.lease_holder.lock().await;
-        let mut outcome = Ok(());
-        for site in self.store.retired_sites().await? {
-            outcome = outcome.and(self.leased(&site, &holder, None, self.purge(&site)).await);
-        }
         let marks = self.store.upkeep_marks::<Mark>().await?;
         for site in self.sites.snapshot().sites.values() {
             let due = Mark { version: site.version, day: site.zone().day_of(self.clock.now()).0 };
@@ -68,6 +65,15 @@ impl Upkeep {
                     tended => outcome = outcome.and(tended),
                 }
             }
+        }
+        outcome
+    }
+
+    /// Deletes the keys of removed sites, and of restores that were given up.
+    pub async fn purge_retired(&self) -> Result<()> {
+        let (holder, mut outcome) = (self.lease_holder.lock().await, Ok(()));
+        for site in self.store.retired_sites().await? {
+            outcome = outcome.and(self.leased(&site, &holder, None, self.purge(&site)).await);
         }
         outcome
     }
@@ -85,6 +91,10 @@ impl Upkeep {
     }
 
     async fn purge(&self, site: &Site) -> Result<()> {
+        // A restore may have put it in view since the list was read. It cannot once this lease is held.
+        if !self.store.is_retired(site).await? {
+            return Ok(());
+        }
         self.store.close(site).await?;
         for shard in self.store.shards(site) {
             self.store.purge(&Destination { site, shard: &shard, now: self.clock.now() }).await?;

@@ -7,6 +7,8 @@ const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
 const MAX_RANK: usize = 64 - INDEX_BITS as usize + 1;
 const HEADER_BYTES: usize = 16;
+/// Redis's default for `hll-sparse-max-bytes`.
+const LONGEST_SPARSE: usize = 3000;
 
 const MALFORMED: Malformed = Malformed("a HyperLogLog");
 
@@ -53,6 +55,32 @@ impl Sketch {
         let body =
             self.0.as_chunks::<4>().0.iter().flat_map(|&[a, b, c, d]| [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2]);
         b"HYLL\0\0\0\0\0\0\0\0\0\0\0\x80".iter().copied().chain(body).collect()
+    }
+
+    /// The value of a Redis key, checked and encoded anew: sparse where Redis would keep it so.
+    pub fn rewrite(stored: &[u8]) -> Result<Vec<u8>, Malformed> {
+        let mut sketch = Self::default();
+        sketch.merge(stored)?;
+        sketch.is_possible().then(|| sketch.encode_sparse().unwrap_or_else(|| sketch.encode())).ok_or(MALFORMED)
+    }
+
+    /// In the runs that `merge_sparse` reads, if they can hold it.
+    fn encode_sparse(&self) -> Option<Vec<u8>> {
+        let mut bytes = b"HYLL\x01\0\0\0\0\0\0\0\0\0\0\x80".to_vec();
+        for run in self.0.chunk_by(u8::eq) {
+            match (run[0], run.len()) {
+                (0, length @ ..=64) => bytes.push(length as u8 - 1),
+                (0, length) => bytes.extend((0x4000 | (length as u16 - 1)).to_be_bytes()),
+                (rank @ ..=32, _) => {
+                    bytes.extend(run.chunks(4).map(|run| 0x80 | (rank - 1) << 2 | (run.len() as u8 - 1)))
+                }
+                _ => return None,
+            }
+            if bytes.len() > LONGEST_SPARSE {
+                return None;
+            }
+        }
+        Some(bytes)
     }
 
     /// Whether adding visitors could have made it: no register is higher than a hash can reach.

@@ -174,6 +174,12 @@ impl Deployment {
         Ok(Identity::new(&secret))
     }
 
+    /// Where the private Redis's generated secret is or would be, unless a secret is given or needed.
+    pub(crate) fn generated_secret_file(&self) -> Result<Option<PathBuf>, StartError> {
+        let is_generated = self.uses_private_redis() && given(&self.secret).is_none() && self.secret_file.is_none();
+        Ok(if is_generated { Some(self.folder()?.path().join("secret")) } else { None })
+    }
+
     /// Never empty.
     pub(crate) fn admin_tokens(&self, identity: &Identity) -> Result<Vec<SecretString>, Invalid> {
         let Some(tokens) = given(&self.token) else { return Ok(vec![identity.admin_token()]) };

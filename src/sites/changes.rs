@@ -54,7 +54,7 @@ impl Sites {
     /// A new zone makes a new generation, so that no instance can add a day of the old zone to it.
     async fn replace_empty(&self, stored: &Record<Site>, settings: Settings) -> Result<Option<Site>, SiteError> {
         let old = &stored.value;
-        if !self.store.pause_if_empty(old).await? {
+        if !self.pause_if_empty(old).await? {
             return Err(SiteError::ZoneFixed);
         }
         let new = new_site(old.id.clone(), settings);
@@ -65,6 +65,19 @@ impl Sites {
             self.store.resume(old).await?;
             Ok(None)
         }
+    }
+
+    /// Holds back the writes to a site that has no visit, tag or starting figure, so that it can be replaced.
+    pub async fn pause_if_empty(&self, site: &Site) -> Result<bool, SiteError> {
+        // Asked first as well, so that a site with data is not paused for nothing.
+        if self.store.has_data(site).await? || !self.store.pause_if_empty(site).await? {
+            return Ok(false);
+        }
+        let has_data = self.store.has_data(site).await?;
+        if has_data {
+            self.store.resume(site).await?;
+        }
+        Ok(!has_data)
     }
 
     async fn stored(&self, id: &SiteId) -> Result<Record<Site>, SiteError> {

@@ -12,7 +12,7 @@ use super::{Result, Store, StoreError};
 use crate::domain::site::Site;
 use crate::identity::random_name;
 
-scripts!(INITIALIZE = "initialize", LEASE = "lease", SWAP = "swap");
+scripts!(ADOPT = "adopt", INITIALIZE = "initialize", LEASE = "lease", SWAP = "swap");
 
 /// Whose data Redis holds.
 #[derive(Debug, Deserialize)]
@@ -129,6 +129,52 @@ impl Store {
             }),
         };
         Ok(self.connections.write::<Attempt>(&call.finish(&SWAP, &plan)).await? == Attempt::Done)
+    }
+
+    /// Lists a generation that is out of view as retired, so that upkeep deletes it unless it is adopted.
+    pub async fn retire(&self, site: &Site) -> Result<()> {
+        self.swap(RegistryKey::Retired, &generation_name(site), None, Some(site), None).await.map(drop)
+    }
+
+    pub async fn is_retired(&self, site: &Site) -> Result<bool> {
+        let key = self.prefix.registry(RegistryKey::Retired);
+        let (is_retired,) = self.connections.query(&key, redis::pipe().hexists(&key, generation_name(site))).await?;
+        Ok(is_retired)
+    }
+
+    /// Puts retired generations in view, each in place of its `old` record, and adds tokens by digest. False, with
+    /// nothing done, if a record has changed or `holder` has lost a lease.
+    pub async fn adopt<T: Serialize>(
+        &self,
+        sites: &[(&Site, Option<&Record<Site>>)],
+        tokens: &[(String, T)],
+        holder: &str,
+    ) -> Result<bool> {
+        let mut call = Call::default();
+        let mut key = |key| call.key(self.prefix.registry(key));
+        let sites = sites.iter().map(|(site, old)| {
+            let mut section = json!({
+                "name": site.id,
+                "new": text(site),
+                "generation": generation_name(site),
+                "lease": key(RegistryKey::Lease(site)),
+            });
+            if let Some(old) = old {
+                (section["old"], section["old_generation"]) = (json!(old.text), json!(generation_name(&old.value)));
+            }
+            section
+        });
+        let plan = json!({
+            "sites": sites.collect::<Vec<_>>(),
+            "meta": key(RegistryKey::Meta),
+            "records": key(RegistryKey::Sites),
+            "tokens": key(RegistryKey::Tokens),
+            "retired": key(RegistryKey::Retired),
+            "grants": tokens.iter().map(|(digest, grant)| (digest, text(grant))).collect::<Vec<_>>(),
+            "holder": holder,
+            "revision": random_name(),
+        });
+        Ok(self.connections.write::<Attempt>(&call.finish(&ADOPT, &plan)).await? == Attempt::Done)
     }
 
     /// Drops what the registry holds of a retired site.

@@ -1,0 +1,88 @@
+//! Where a backup goes. A file is written beside its place, for its owner alone, and moved there once it is whole.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, TempPath};
+
+use super::format::Summed;
+use super::{Error, Fault, PIPE, Summary, inspect};
+use crate::identity::Identity;
+
+pub struct Output {
+    /// As messages call it.
+    name: String,
+    pub file: File,
+    /// The file's name for now, and its place. `None` for a pipe or a device.
+    pending: Option<(TempPath, PathBuf)>,
+}
+
+impl Output {
+    pub fn create(path: &Path, identity: &Identity) -> Result<Self, Error> {
+        let name = if path == Path::new(PIPE) { "standard output".to_owned() } else { path.display().to_string() };
+        let output = match open(path) {
+            Ok((file, _)) if file.is_terminal() => return Err(Error::Terminal),
+            Ok((file, pending)) => Self { name, file, pending },
+            Err(cause) => return Err(Error::Unwritable { file: name, cause }),
+        };
+        match output.earlier().map(Summed::open) {
+            Some(Ok((_, head))) if !head.is_of(identity) => Err(output.spare("is a backup made with another secret")),
+            Some(Err(Fault::Foreign | Fault::Gzipped)) => Err(output.spare("is not a uvcount backup")),
+            _ => Ok(output),
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.pending.is_some()
+    }
+
+    pub fn finish(mut self, summary: &Summary) -> Result<(), Error> {
+        // After Redis has lost everything, the next scheduled backup must not take the last good one with it.
+        if !summary.sites.iter().any(|site| site.has_data)
+            && let Some(Ok(earlier)) = self.earlier().map(inspect)
+            && earlier.sites.iter().flatten().any(|(_, site)| site.has_data)
+        {
+            return Err(self.spare("is a backup with data, and Redis has none"));
+        }
+        let Some((written, place)) = self.pending.take() else { return Ok(()) };
+        let settle = || {
+            self.file.sync_all()?;
+            written.persist(&place)?;
+            File::open(folder(&place))?.sync_all()
+        };
+        settle().map_err(|cause| self.unwritable(cause))
+    }
+
+    pub fn unwritable(&self, cause: io::Error) -> Error {
+        Error::Unwritable { file: self.name.clone(), cause }
+    }
+
+    fn earlier(&self) -> Option<File> {
+        File::open(&self.pending.as_ref()?.1).ok()
+    }
+
+    fn spare(&self, what: &'static str) -> Error {
+        Error::WouldReplace { file: self.name.clone(), what }
+    }
+}
+
+fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
+    if path == Path::new(PIPE) {
+        return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
+    }
+    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return Ok((OpenOptions::new().write(true).open(path)?, None));
+    }
+    // Through a link, to the file that it names.
+    let place = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let created = Builder::new().prefix(".uvcount-").suffix(".partial").tempfile_in(folder(&place));
+    // Its own message would name the temporary file.
+    let (file, name) = created.map_err(|cause| io::Error::from(cause.kind()))?.into_parts();
+    Ok((file, Some((name, place))))
+}
+
+fn folder(file: &Path) -> &Path {
+    file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}

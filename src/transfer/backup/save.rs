@@ -1,0 +1,133 @@
+//! Writes a backup.
+//!
+//! A visitor's data is all in one shard, so figures agree with each other if each shard is copied as it was at some
+//! one moment. A shard is read into memory while its writes wait, and goes to the file only after they have resumed.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::format::{Blocks, Head, Record, Summed};
+use super::output::Output;
+use super::{Error, SiteSummary, Summary};
+use crate::domain::calendar::Zone;
+use crate::domain::clock::Clock;
+use crate::domain::site::{Site, SiteId};
+use crate::server::{Connected, Deployment};
+use crate::store::{Destination, StoreError};
+
+/// How often a site is begun before the backup fails.
+const ATTEMPTS: usize = 4;
+
+pub async fn save(deployment: &Deployment, path: &Path) -> Result<Summary, Error> {
+    // A scheduled job often lacks the service's variables, and would start an empty deployment of its own.
+    if let Some(secret) = deployment.generated_secret_file()?.filter(|secret| !secret.exists()) {
+        return Err(Error::NoDeployment(secret.parent().unwrap_or(&secret).display().to_string()));
+    }
+    let connected = deployment.connect(&Clock::System).await?;
+    let output = Output::create(path, &connected.identity)?;
+    let summary = tokio::select! {
+        biased;
+        // Returning removes the unfinished file. A pipe has none, and may block for long.
+        Ok(()) = stop_signal(), if output.is_file() => return Err(Error::Stopped),
+        summary = write(&connected, &output) => summary?,
+    };
+    output.finish(&summary).map(|()| summary)
+}
+
+async fn stop_signal() -> io::Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+async fn write(connected: &Connected, output: &Output) -> Result<Summary, Error> {
+    let head = Head::new(&connected.identity, Clock::System.now());
+    let file = Summed::begin(&output.file, &head).map_err(|cause| output.unwritable(cause))?;
+    let mut copier = Copier { connected, output, file, longest_pause: Duration::ZERO };
+    let mut sites = Vec::new();
+    for site in connected.sites.snapshot().sorted_sites() {
+        sites.extend(copier.site(&site.id).await?);
+    }
+
+    connected.sites.refresh().await?;
+    let (snapshot, mut blocks, mut tokens) = (connected.sites.snapshot(), Blocks::default(), 0);
+    for (digest, grant) in &snapshot.grants {
+        if grant.site.as_ref().is_none_or(|id| sites.iter().any(|site| site.id == *id)) {
+            blocks.push(&Record::Token(digest, &json(grant)));
+            tokens += 1;
+        }
+    }
+    copier.write(blocks)?;
+    Ok(Summary {
+        created: Zone::UTC.format(head.created),
+        bytes: copier.file.finish(&connected.identity).map_err(|cause| output.unwritable(cause))?,
+        sites,
+        tokens,
+        longest_pause_ms: Some(copier.longest_pause.as_millis() as u64),
+    })
+}
+
+fn json(record: &impl Serialize) -> String {
+    serde_json::to_string(record).expect("a record is plain data")
+}
+
+struct Copier<'a> {
+    connected: &'a Connected,
+    output: &'a Output,
+    file: Summed<&'a File>,
+    longest_pause: Duration,
+}
+
+impl Copier<'_> {
+    /// `None` if the site has been deleted meanwhile.
+    async fn site(&mut self, id: &SiteId) -> Result<Option<SiteSummary>, Error> {
+        for attempt in 0..ATTEMPTS {
+            let Some(site) = self.connected.sites.revisit(id, attempt > 0).await? else { return Ok(None) };
+            self.record(Record::Site(&json(&*site)))?;
+            match self.shards(&site).await {
+                Ok(None) | Err(Error::Store(StoreError::SiteChanged)) => self.record(Record::Retraction)?,
+                copied => return copied,
+            }
+        }
+        Err(Error::Unsteady(id.clone()))
+    }
+
+    /// `None` if a pause has lapsed.
+    async fn shards(&mut self, site: &Site) -> Result<Option<SiteSummary>, Error> {
+        let (store, mut summary) = (&self.connected.store, SiteSummary::new(site));
+        for shard in store.shards(site) {
+            let (to, mut blocks) = (Destination { site, shard: &shard, now: Clock::System.now() }, Blocks::default());
+            blocks.push(&Record::Shard);
+            let reading = async {
+                let began = Instant::now();
+                let take = |entry: crate::store::archive::Entry| {
+                    summary.count(&entry);
+                    blocks.push(&Record::Key(entry));
+                };
+                store.read_entries(&shard, &store.keys_to_copy(&to).await?, take).await?;
+                Ok(began.elapsed())
+            };
+            let Some(pause) = store.while_paused(&to, reading).await? else { return Ok(None) };
+            self.longest_pause = self.longest_pause.max(pause);
+            self.write(blocks)?;
+        }
+        Ok(Some(summary))
+    }
+
+    fn record(&mut self, record: Record) -> Result<(), Error> {
+        let mut blocks = Blocks::default();
+        blocks.push(&record);
+        self.write(blocks)
+    }
+
+    fn write(&mut self, mut blocks: Blocks) -> Result<(), Error> {
+        blocks.drain(&mut self.file).map_err(|cause| self.output.unwritable(cause))
+    }
+}

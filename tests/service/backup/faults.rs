@@ -1,0 +1,160 @@
+//! Backups and restores beside other work, and cut short.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use super::{deadlines, follows, scratch};
+use crate::assert_has;
+use crate::support::eventually;
+use crate::support::load::Load;
+use crate::support::program::Program;
+use crate::support::redis::{Redis, wait_until};
+use crate::support::service::{Service, options};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_backup_under_load_costs_no_event_and_restores_to_figures_that_agree() {
+    let (redis, (_folder, file)) = (Redis::standalone(""), scratch());
+    let program = Program::on(&redis.url);
+    program.run("site set default --keep-ids").await;
+    let load = Load::start(program.clone()).await;
+    let backups = [0, 1].map(|number| format!("backup {file}{number}"));
+    tokio::join!(program.run(&backups[0]), program.run(&backups[1]));
+    load.audit("two backups at once").await;
+
+    for number in [0, 1] {
+        let program = program.env("UVCOUNT_PREFIX", &format!("copy{number}"));
+        program.run(&format!("restore {file}{number}")).await;
+        let copy = program.serve().await;
+        let figures = copy.uv("2d").await;
+        assert!(figures["visitors"].as_u64() >= Some(400) && figures["exact"] == true, "{figures}");
+        // Each of these is read from other keys than the days' summaries.
+        assert_eq!(copy.uv("all").await["views"], figures["views"]);
+        assert_eq!(copy.read("audience?q=active:2d").await["visitors"], figures["visitors"]);
+        let listed = copy.read("visitors?period=2d&limit=10000").await;
+        assert_eq!(listed["visitors"].as_array().unwrap().len(), figures["visitors"]);
+        for period in ["2d", "all"] {
+            let pages = copy.read(&format!("top?by=page&period={period}")).await;
+            let views = pages["rows"].as_array().unwrap().iter().map(|row| row["views"].as_u64().unwrap());
+            assert_eq!(views.sum::<u64>(), figures["views"]);
+        }
+    }
+}
+
+/// A site whose one shard takes a while to copy.
+async fn large_site(redis: &Redis) -> Service<'_> {
+    let service = Service::on(redis, options()).await;
+    service.send("DELETE", "/v1/sites/default", "").await;
+    service.create(json!({"id": "default", "shards": 1, "keep_ids": true})).await.expect(201);
+    service.visits(0..10_000, Value::Null).await;
+    service
+}
+
+/// Runs a script on Redis again and again, until it has returned 1 this many times or `stop` is set.
+fn strike(redis: &Redis, script: String, times: usize, stop: &Arc<AtomicBool>) -> tokio::task::JoinHandle<()> {
+    let (mut connection, stop, mut struck) = (redis.nodes[0].connect(), stop.clone(), 0);
+    tokio::task::spawn_blocking(move || {
+        let mut eval = || redis::cmd("EVAL").arg(&script).arg(0).query::<usize>(&mut connection).unwrap();
+        wait_until("it has struck", || {
+            struck += (0..100).map(|_| eval()).find(|hit| *hit == 1).unwrap_or(0);
+            struck >= times || stop.load(Ordering::Relaxed)
+        });
+    })
+}
+
+#[tokio::test]
+async fn a_backup_whose_pause_lapses_starts_the_site_again_or_fails() {
+    let (redis, (_folder, file), stop) = (Redis::standalone(""), scratch(), Arc::default());
+    let (old, backup) = (large_site(&redis).await, format!("backup {file}"));
+    let program = old.program();
+    let state = old.site_keys().into_keys().find(|key| key.ends_with(":months")).unwrap().replace(":months", ":state");
+    let lapse = format!(
+        "if tonumber(redis.call('HGET', '{state}', 'paused_until') or 0) <= 1 then return 0 end
+         redis.call('HSET', '{state}', 'paused_until', 1) return 1"
+    );
+    let (struck, _) = tokio::join!(strike(&redis, lapse.clone(), 1, &stop), program.run(&backup));
+    struck.unwrap();
+    let good = std::fs::read(&file).unwrap();
+
+    let striking = strike(&redis, lapse, usize::MAX, &stop);
+    program.fails(&backup, "run the backup again").await;
+    stop.store(true, Ordering::Relaxed);
+    striking.await.unwrap();
+    assert_eq!(std::fs::read(&file).unwrap(), good);
+
+    let new = Service::on(&redis, options()).await;
+    new.program().run(&format!("restore {file}")).await;
+    follows(&new).await;
+    assert_eq!(new.uv("today").await, old.uv("today").await);
+}
+
+#[tokio::test]
+async fn writes_go_on_by_themselves_after_a_backup_is_killed() {
+    let (redis, (_folder, file)) = (Redis::standalone(""), scratch());
+    let service = large_site(&redis).await;
+    let (program, backup) = (service.program(), format!("backup {file}"));
+    let is_paused = format!(
+        "for _, key in ipairs(redis.call('KEYS', '{}:*:state')) do
+           if redis.call('HEXISTS', key, 'paused_by') == 1 then return 1 end
+         end return 0",
+        service.prefix
+    );
+    tokio::select! {
+        _ = program.run(&backup) => panic!("the backup has ended"),
+        seen = strike(&redis, is_paused, 1, &Arc::default()) => seen.unwrap(),
+    }
+    assert_has!(service.visits(["late"], Value::Null).await[0], {"new": true});
+    assert!(!std::fs::exists(file).unwrap());
+}
+
+#[tokio::test]
+async fn a_restore_that_is_cut_short_shows_nothing_leaves_nothing_and_can_be_repeated() {
+    let (redis, target, (_folder, file)) = (Redis::standalone(""), Redis::standalone(""), scratch());
+    let old = large_site(&redis).await;
+    old.create(json!({"id": "blog"})).await.expect(201);
+    old.program().run(&format!("backup {file}")).await;
+    let (new, node) = (Service::on(&target, options()).await, &target.nodes[0]);
+    let (program, restore, empty) = (new.program(), format!("restore {file}"), new.site_keys());
+    let halfway = || strike(&target, "return redis.call('DBSIZE') > 60 and 1 or 0".to_owned(), 1, &Arc::default());
+
+    // Killed. Its leases then lapse, which is hastened here.
+    tokio::select! {
+        _ = program.run(&restore) => panic!("the restore has ended"),
+        seen = halfway() => seen.unwrap(),
+    }
+    new.upkeep().await;
+    assert!(new.site_keys().len() > 50, "upkeep has not waited for the lease");
+    assert_has!(new.uv("all").await, {"views": 0});
+    new.get("/v1/sites/blog").await.expect(404);
+    new.on_keys::<()>(":lease:", "DEL KEY");
+    program.run("site set default").await;
+    eventually("what was loaded is gone", async || new.site_keys() == empty).await;
+
+    // Out of memory.
+    let used: u64 = node.run::<redis::InfoDict>("INFO memory").get("used_memory").unwrap();
+    node.run::<()>(&format!("CONFIG SET maxmemory {}", used + 300_000));
+    program.fails(&restore, "OOM").await;
+    node.run::<()>("CONFIG SET maxmemory 0");
+    eventually("what was loaded is gone", async || new.site_keys() == empty).await;
+
+    // Overtaken by a first visit to the empty site.
+    let visit = async {
+        halfway().await.unwrap();
+        new.visits(["early"], Value::Null).await;
+    };
+    tokio::join!(program.fails(&restore, "has data"), visit);
+    assert_has!(new.uv("all").await, {"visitors": 1});
+    new.send("DELETE", "/v1/sites/default", "").await;
+
+    program.run(&restore).await;
+    follows(&new).await;
+    assert_eq!(new.uv("today").await, old.uv("today").await);
+    let lasting = |service: &Service| {
+        deadlines(service.redis, &service.prefix)
+            .into_keys()
+            .filter(|key| !key.contains(":minute:"))
+            .collect::<Vec<_>>()
+    };
+    eventually("nothing else is left", async || lasting(&new) == lasting(&old)).await;
+}
