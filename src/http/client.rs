@@ -7,6 +7,8 @@ use axum::http::{HeaderMap, HeaderName};
 
 use crate::domain::network::{AddressRange, is_public, parse_address};
 
+static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
+
 /// Headers in which CDNs name their own client.
 const CDN_HEADERS: [&str; 7] = [
     "cf-connecting-ip",
@@ -90,7 +92,7 @@ fn parse(bytes: &[u8]) -> Option<IpAddr> {
 
 /// The hops of `X-Forwarded-For`, nearest first, up to any that is no address.
 fn forwarded(headers: &HeaderMap) -> impl Iterator<Item = IpAddr> {
-    let lines = headers.get_all("x-forwarded-for").into_iter().rev();
+    let lines = headers.get_all(&FORWARDED_FOR).into_iter().rev();
     lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map_while(parse)
 }
 

@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
+use futures_util::future::{Either, select};
 use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -22,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::roster::{Phase, Roster, Status};
+use super::roster::{Dismissal, Phase, Roster, Status};
 use crate::http::Interface;
 use crate::http::client::Peer;
 
@@ -40,8 +41,8 @@ pub async fn serve(listener: TcpListener, interface: Interface, stopping: &Cance
             () = roster.limit_heavy() => {}
             _ = seconds.tick() => roster.tick(),
             accepted = listener.accept() => match accepted {
-                Ok((stream, peer)) => roster.admit(|status| {
-                    let shutdown = (stopping.child_token(), open.token());
+                Ok((stream, peer)) => roster.admit(|status, dismissal| {
+                    let shutdown = (dismissal, open.token());
                     tokio::spawn(converse(stream, peer, interface.clone(), status, shutdown)).abort_handle()
                 }),
                 Err(error) => {
@@ -54,7 +55,7 @@ pub async fn serve(listener: TcpListener, interface: Interface, stopping: &Cance
             },
         }
     }
-    drop(listener);
+    drop((listener, roster));
     open.close();
     let _ = tokio::time::timeout(OPEN_REQUEST_PATIENCE, open.wait()).await;
 }
@@ -65,7 +66,7 @@ async fn converse(
     peer: SocketAddr,
     interface: Interface,
     status: Arc<Status>,
-    (stopping, is_open): (CancellationToken, TaskTrackerToken),
+    (dismissal, is_open): (Dismissal, TaskTrackerToken),
 ) {
     let _ = stream.set_nodelay(true);
     let (interface, status) = (&interface, &status);
@@ -86,7 +87,7 @@ async fn converse(
     let io = TokioIo::new(tokio::io::join(Noting { reader, status }, writer));
     {
         let mut connection = pin!(http.serve_connection(io, service));
-        if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+        if let Either::Right(_) = select(connection.as_mut(), dismissal).await {
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
         }

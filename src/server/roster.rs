@@ -3,10 +3,11 @@
 //! One check a second serves for all timeouts, which spares each request a timer. When the roster is full, the
 //! connections that have kept it waiting longest make room, so slow ones cannot lock others out.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use tokio::task::AbortHandle;
 
 const MAX_CONNECTIONS: usize = 2048;
@@ -76,17 +77,26 @@ impl Status {
     }
 }
 
+/// Ready once the roster is gone. It is polled several times for each request, which a shared token would make dear.
+pub type Dismissal = oneshot::Receiver<Infallible>;
+
+struct Connection {
+    status: Arc<Status>,
+    task: AbortHandle,
+    _dismisser: oneshot::Sender<Infallible>,
+}
+
 #[derive(Default)]
 pub struct Roster {
     shared: Arc<Shared>,
-    connections: Vec<(Arc<Status>, AbortHandle)>,
+    connections: Vec<Connection>,
 }
 
 impl Roster {
     /// `serve` starts the connection's task.
-    pub fn admit(&mut self, serve: impl FnOnce(Arc<Status>) -> AbortHandle) {
+    pub fn admit(&mut self, serve: impl FnOnce(Arc<Status>, Dismissal) -> AbortHandle) {
         if self.connections.len() >= MAX_CONNECTIONS {
-            self.connections.retain(|(_, task)| !task.is_finished());
+            self.connections.retain(|Connection { task, .. }| !task.is_finished());
             if self.connections.len() >= MAX_CONNECTIONS - MAX_CONNECTIONS / 16 {
                 self.make_room();
             }
@@ -95,7 +105,8 @@ impl Roster {
         let status =
             Arc::new(Status { word: AtomicU64::new(0), bytes: AtomicUsize::new(0), shared: self.shared.clone() });
         status.enter(Phase::Idle);
-        self.connections.push((status.clone(), serve(status)));
+        let (_dismisser, dismissal) = oneshot::channel();
+        self.connections.push(Connection { task: serve(status.clone(), dismissal), status, _dismisser });
     }
 
     /// Closes a sixteenth at once, so that sorting is rare.
@@ -107,23 +118,29 @@ impl Roster {
     pub async fn limit_heavy(&mut self) {
         self.shared.grew_heavy.notified().await;
         let is_heavy = |status: &Status| status.is_heavy() && !status.is(Phase::Trusted);
-        let heavy = self.connections.iter().filter(|(status, task)| is_heavy(status) && !task.is_finished()).count();
+        let heavy = self
+            .connections
+            .iter()
+            .filter(|Connection { status, task, .. }| is_heavy(status) && !task.is_finished())
+            .count();
         if heavy > MAX_HEAVY_CONNECTIONS {
             self.close_longest_waiting(heavy - MAX_HEAVY_CONNECTIONS * 15 / 16, is_heavy);
         }
     }
 
     fn close_longest_waiting(&mut self, count: usize, among: impl Fn(&Status) -> bool) {
-        self.connections.retain(|(_, task)| !task.is_finished());
-        self.connections.sort_by_cached_key(|(status, _)| (!among(status), status.is(Phase::Trusted), status.since()));
-        self.connections.drain(..count.min(self.connections.len())).for_each(|(_, task)| task.abort());
+        self.connections.retain(|Connection { task, .. }| !task.is_finished());
+        self.connections.sort_by_cached_key(|Connection { status, .. }| {
+            (!among(status), status.is(Phase::Trusted), status.since())
+        });
+        self.connections.drain(..count.min(self.connections.len())).for_each(|Connection { task, .. }| task.abort());
     }
 
     /// Call once a second.
     pub fn tick(&mut self) {
         let second = (self.shared.clock.load(Ordering::Relaxed) >> 32) + 1;
         self.shared.clock.store(second << 32, Ordering::Relaxed);
-        self.connections.retain(|(status, task)| {
+        self.connections.retain(|Connection { status, task, .. }| {
             let waited = second - (status.since() >> 32);
             let is_late =
                 status.is(Phase::Header) && waited > HEADER_SECONDS || status.is(Phase::Idle) && waited > IDLE_SECONDS;

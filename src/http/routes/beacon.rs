@@ -41,7 +41,8 @@ enum Counted {
 }
 
 fn site_name(uri: &Uri) -> Option<&str> {
-    uri.path().strip_prefix("/v1/sites/")?.strip_suffix("/beacon").filter(|name| !name.contains('/'))
+    let name = uri.path().strip_prefix("/v1/sites/")?.strip_suffix("/beacon")?;
+    name.bytes().all(|byte| byte != b'/').then_some(name)
 }
 
 pub fn takes<B>(request: &Request<B>) -> bool {
