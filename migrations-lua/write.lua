@@ -1,7 +1,7 @@
 #!lua
 -- Stores the visits of one shard and one day, wholly or not at all, and once however often the call is sent.
 --
--- Plan (`store::write::Plan` describes each field):
+-- Plan (`store::write::plan` describes each field):
 --   state, receipts, months, summary   keys
 --   writer, sequence, follows, after_failure   the receipt
 --   version, now, floor, spread, table_life, hour_life, summary_life, breakdown_life   the site's settings

@@ -30,12 +30,12 @@ function list.enter(plan, call, outcome)
   outcome.list_changes, outcome.added_to_list = changes, 0
   for i = 1, visitors.count do
     local key, fingerprint, entry = keys[offset + i], ARGV[visitors.arg + i - 1], ARGV[plan.list.entries + i - 1]
-    local stored = redis.call('HGET', key, fingerprint)
+    -- As in history, the command that is tried first follows the majority so far.
+    local is_added = 2 * outcome.added_to_list >= i - 1 and redis.call('HSETNX', key, fingerprint, entry) == 1
+    local stored = not is_added and redis.call('HGET', key, fingerprint)
     if stored then entry = widen(stored, entry) else outcome.added_to_list = outcome.added_to_list + 1 end
-    if entry then
-      redis.call('HSET', key, fingerprint, entry)
-      changes[#changes + 1] = { key, fingerprint, stored }
-    end
+    if entry and not is_added then redis.call('HSET', key, fingerprint, entry) end
+    if entry then changes[#changes + 1] = { key, fingerprint, stored } end
   end
   if call.tables.list.size == 0 then deadline.set(keys[offset + 1], call.list_until, plan.spread + 1) end
 end

@@ -1,5 +1,7 @@
 //! How many visitors a period had.
 
+use futures_util::TryFutureExt;
+use futures_util::future::try_join;
 use serde::Serialize;
 
 use super::breakdown::{Breakdowns, Detail};
@@ -43,35 +45,30 @@ impl Estimate {
 
 pub async fn answer(subject: Subject<'_>, period: Period, filter: Option<Selection>) -> Result<Answer> {
     let (site, ledger) = (subject.site, Ledger::read(subject, period).await?);
-    let count = ledger.count(ledger.days);
-    let estimate = count.hold(ledger.estimate(ledger.days).await?);
-    let visitors = count.exact.unwrap_or(estimate);
-    let whole = Answer {
+    let (count, days) = (ledger.count(ledger.days), ledger.days);
+    let (visitors, estimate, views, partial, detail) = match filter {
+        None => {
+            let estimate = count.hold(ledger.estimate(days).await?);
+            (count.exact.unwrap_or(estimate), estimate, ledger.views(), ledger.is_partial(), None)
+        }
+        Some(filter) => {
+            let (journals, most) = try_join(Breakdowns::journals(&ledger), ledger.visitors(days).err_into()).await?;
+            let total = Breakdowns::new(&ledger, &filter, &journals)?.total(days, most).await?;
+            (total.visitors, total.visitors, total.views, total.is_partial, Some(total.detail))
+        }
+    };
+    let new = count.new.filter(|_| detail.is_none());
+    Ok(Answer {
         site: site.id.clone(),
-        days: ledger.days,
+        days,
         timezone: site.zone().clone(),
         visitors,
-        exact: count.exact.is_some(),
-        new: count.new,
-        returning: count.new.map(|new| visitors.saturating_sub(new)),
-        views: ledger.views(),
+        exact: count.exact.is_some() && detail.is_none(),
+        new,
+        returning: new.map(|new| visitors.saturating_sub(new)),
+        views,
         estimate: Estimate::new(estimate, site.settings.shards),
-        partial: ledger.is_partial(),
-        detail: None,
-    };
-    let Some(filter) = filter else { return Ok(whole) };
-
-    let journals = Breakdowns::journals(&ledger).await?;
-    let total = Breakdowns::new(&ledger, &filter, &journals)?.total(ledger.days, visitors).await?;
-    Ok(Answer {
-        visitors: total.visitors,
-        exact: false,
-        new: None,
-        returning: None,
-        views: total.views,
-        estimate: Estimate::new(total.visitors, site.settings.shards),
-        partial: total.is_partial,
-        detail: Some(total.detail),
-        ..whole
+        partial,
+        detail,
     })
 }

@@ -15,8 +15,8 @@ use super::{Result, StoreError};
 /// Declares scripts of `migrations-lua/`, each beside the code that calls it.
 macro_rules! scripts {
     ($($name:ident = $file:literal),* $(,)?) => {
-        $(static $name: std::sync::LazyLock<super::script::Script> = std::sync::LazyLock::new(|| {
-            super::script::Script::new(include_str!(concat!("../../migrations-lua/", $file, ".lua")))
+        $(static $name: std::sync::LazyLock<$crate::store::script::Script> = std::sync::LazyLock::new(|| {
+            $crate::store::script::Script::new(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/migrations-lua/", $file, ".lua")))
         });)*
     };
 }
