@@ -1,5 +1,5 @@
 # Each target installs what it needs and the machine lacks.
-export PATH := $(PATH):$(HOME)/.cargo/bin
+export PATH := $(PATH):$(HOME)/.cargo/bin:/usr/sbin
 
 .PHONY: run test test-service test-browser test-servers lint bench
 
@@ -41,12 +41,13 @@ lint: node_modules/.package-lock.json
 	@scripts/need cc cargo cargo-clippy rustfmt luacheck shellcheck
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	luacheck --quiet migrations-lua
+	luacheck --quiet migrations-lua benches
 	shellcheck scripts/* .ci/run
 	npx prettier --check --log-level warn web tests/browser eslint.config.js
 	npx eslint --max-warnings 0
 	npx tsc --checkJs --project web
 
+# ARGS chooses parts and a scale; `make bench ARGS=--help` lists them. Needs Debian or Ubuntu.
 bench:
-	@scripts/need cc cargo redis-server
-	cargo bench --locked --bench size
+	@scripts/need cc cargo redis-server nginx-lua webdis goaccess
+	cargo bench --locked --bench wide -- $(ARGS)
