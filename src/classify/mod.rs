@@ -1,6 +1,7 @@
 //! Rules that sort visitors' text into kinds. Nothing here does I/O.
 
 pub mod agent;
+pub mod asset;
 pub mod attribution;
 pub mod page;
 mod sources;

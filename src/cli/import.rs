@@ -1,12 +1,168 @@
 //! `uvcount import`
 
-use super::Output;
-use crate::domain::Invalid;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::site::Flags;
+use super::{Output, json};
+use crate::domain::calendar::Zone;
+use crate::domain::clock::Clock;
+use crate::domain::network::AddressRange;
+use crate::domain::site::SiteId;
+use crate::ingest::event::Field;
+use crate::ingest::sender::Shared;
+use crate::metrics::Metrics;
 use crate::server::Deployment;
+use crate::transfer::import::{self, DateOrder, DecimalMark, Hints, Options, Stage, Watcher};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Access logs (Common, Combined, Caddy), CSV, TSV, aligned columns or JSON; plain or gzipped; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The site, which is created if it is missing
+    #[arg(long, default_value = "default")]
+    site: SiteId,
+    /// Count every request: assets, bots, errors and all methods too
+    #[arg(long)]
+    all: bool,
+    /// Count a log's lines from after the site's first beacon too
+    #[arg(long)]
+    overlap: bool,
+    /// Count lines older than the site's history, without knowing who was new
+    #[arg(long)]
+    accept_estimates: bool,
+    /// The files hold other events than those imported so far, however alike their rows are
+    #[arg(long)]
+    distinct: bool,
+    /// Read and report, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// The encoding of files without a byte-order mark, such as gbk or windows-1252 [default: utf-8]
+    #[arg(long, value_parser = encoding, value_name = "NAME")]
+    encoding: Option<&'static Encoding>,
+    /// Proxies whose X-Forwarded-For in a log is believed, with commas [default: private ones, and any that forward
+    /// most requests]
+    #[arg(long, env = "UVCOUNT_TRUSTED_PROXIES", value_delimiter = ',', value_name = "RANGES")]
+    trusted_proxies: Option<Vec<AddressRange>>,
+    #[command(flatten, next_help_heading = "Tables (a column is a name, a number from 1, or '' for none)")]
+    table: Table,
+    #[command(flatten, next_help_heading = "Site settings")]
+    settings: Flags,
+}
 
-pub async fn run(_: Arguments, _: &Deployment) -> Output {
-    Err(Invalid("import is not built yet".to_owned()).into())
+#[derive(clap::Args)]
+struct Table {
+    /// Who it was [default: user_id, customer_id, …]
+    #[arg(long, value_name = "COLUMN")]
+    visitor: Option<String>,
+    /// When it was [default: time, timestamp, date, …]
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// The page [default: url, page, path, …]
+    #[arg(long, value_name = "COLUMN")]
+    url: Option<String>,
+    /// Where they came from [default: referrer, referer, …]
+    #[arg(long, value_name = "COLUMN")]
+    referrer: Option<String>,
+    /// The event's name; a row without one is a view [default: event, event_name, event_type]
+    #[arg(long, value_name = "COLUMN")]
+    event: Option<String>,
+    /// A number to sum for each event [default: amount, revenue, …]
+    #[arg(long, value_name = "COLUMN")]
+    amount: Option<String>,
+    /// A dimension of your own [default: group]
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+    /// The event's own ID, by which a repeated row counts once [default: event_id, id, …]
+    #[arg(long, value_name = "COLUMN")]
+    id: Option<String>,
+    /// The event of every row that names none, such as purchase
+    #[arg(long, value_name = "NAME")]
+    event_name: Option<String>,
+    /// How to read dates such as 01/02/2027, where a file does not show it
+    #[arg(long, ignore_case = true, value_name = "ORDER")]
+    date_order: Option<DateOrder>,
+    /// How to read amounts such as 1,234, where a file does not show it
+    #[arg(long, ignore_case = true, value_name = "MARK")]
+    decimal_mark: Option<DecimalMark>,
+}
+
+fn encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or("give a name such as gbk, shift_jis or windows-1252")
+}
+
+impl Table {
+    fn hints(self) -> Hints {
+        let columns = [
+            (Field::Visitor, self.visitor),
+            (Field::Time, self.time),
+            (Field::Url, self.url),
+            (Field::Referrer, self.referrer),
+            (Field::Event, self.event),
+            (Field::Amount, self.amount),
+            (Field::Group, self.group),
+            (Field::Id, self.id),
+        ];
+        Hints {
+            columns: columns.into_iter().filter_map(|(field, name)| Some((field, name?))).collect(),
+            event_name: self.event_name,
+            date_order: self.date_order,
+            decimal_mark: self.decimal_mark,
+            ..Hints::default()
+        }
+    }
+}
+
+pub async fn run(arguments: Arguments, deployment: &Deployment) -> Output {
+    let default_zone = deployment.default_timezone.as_deref().filter(|name| !name.is_empty());
+    let options = Options {
+        files: arguments.files,
+        site: arguments.site,
+        settings: arguments.settings.changes(),
+        default_zone: default_zone.map_or(Ok(Zone::UTC), Zone::parse)?,
+        hints: Hints {
+            encoding: arguments.encoding,
+            trusted_proxies: arguments.trusted_proxies,
+            ..arguments.table.hints()
+        },
+        all: arguments.all,
+        overlap: arguments.overlap,
+        distinct: arguments.distinct,
+        accept_estimates: arguments.accept_estimates,
+        dry_run: arguments.dry_run,
+    };
+    let connected = deployment.connect(&Clock::System).await?;
+    let shared = Shared::new(connected.store.clone(), connected.sites.clone(), Arc::new(Metrics::new()), Clock::System);
+    // It shows only on a terminal.
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    let summary = import::run(&shared, &connected.identity, &options, &bar).await?;
+    if !options.dry_run {
+        // No service may be running to apply changed settings to what was already stored.
+        connected.upkeep.pass().await?;
+    }
+    Ok(if arguments.json { json(&summary) } else { summary.to_string() })
+}
+
+impl Watcher for ProgressBar {
+    fn begin(&self, stage: Stage) {
+        let (template, length) = match stage {
+            Stage::Reading(None) => ("reading {spinner} {bytes}", 0),
+            Stage::Reading(Some(bytes)) => ("reading {wide_bar} {bytes} of {total_bytes}, {eta} left", bytes),
+            Stage::Writing(lines) => ("writing {wide_bar} {human_pos} of {human_len} lines, {eta} left", lines),
+        };
+        self.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        self.reset();
+        self.set_length(length);
+    }
+
+    fn advance(&self, by: u64) {
+        self.inc(by);
+    }
 }

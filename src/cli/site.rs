@@ -35,7 +35,7 @@ pub struct Arguments {
 
 /// Named as the API names them, and checked by the same code.
 #[derive(clap::Args, Serialize)]
-struct Flags {
+pub struct Flags {
     /// An IANA name; fixed once the site has data [default: UVCOUNT_TIMEZONE, else UTC]
     #[arg(long, value_name = "ZONE")]
     timezone: Option<String>,
@@ -75,7 +75,7 @@ struct Flags {
 }
 
 impl Flags {
-    fn changes(mut self) -> Changes {
+    pub fn changes(mut self) -> Changes {
         for list in [&mut self.origins, &mut self.ignore].into_iter().flatten() {
             list.retain(|item| !item.trim().is_empty());
         }

@@ -174,6 +174,11 @@ impl Zone {
         self.0.to_datetime(instant(at))
     }
 
+    /// Such as `CET`.
+    pub fn abbreviation(&self, at: i64) -> String {
+        self.0.to_offset_info(instant(at)).abbreviation().to_owned()
+    }
+
     /// RFC 3339, with the zone's offset.
     pub fn format(&self, at: i64) -> String {
         instant(at).display_with_offset(self.0.to_offset(instant(at))).to_string()

@@ -60,6 +60,11 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Whether a proxy at this address is believed. `None` trusts loopback and private addresses.
+pub fn is_trusted(proxies: Option<&[AddressRange]>, address: IpAddr) -> bool {
+    proxies.map_or(!is_public(address), |ranges| ranges.iter().any(|range| range.contains(address)))
+}
+
 /// The part of an address that stays with one subscriber: all of IPv4, and the /64 of IPv6.
 pub fn subscriber(address: IpAddr) -> u128 {
     match address.to_canonical() {

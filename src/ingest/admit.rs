@@ -1,9 +1,11 @@
-//! Turns an event into a visit, or into the reason why it is none. Beacons and servers' events take the same steps.
+//! Turns an event into a visit, or into the reason why it is none. Beacons, servers' events and imported lines
+//! take the same steps.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 
 use super::event::{Event, Field, Value, tidy};
+pub use super::time::written as written_time;
 use super::{Rejection, labels, time};
 use crate::classify::agent::{self, Agent};
 use crate::domain::network::{host_of, parse_address};
@@ -23,6 +25,23 @@ pub struct Browser<'a> {
     /// The `Origin`, or failing that the `Referer`.
     pub origin: Option<&'a str>,
     pub is_prefetch: bool,
+}
+
+/// What is known of an event's sender, apart from its `visitor`.
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    pub peer: Option<Peer<'a>>,
+    pub user_agent: Option<&'a [u8]>,
+    /// Of the page that it came from.
+    pub origin: Option<&'a str>,
+    pub may_be_bot: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Peer<'a> {
+    Address(IpAddr),
+    /// As a server logs it that looks addresses up.
+    Host(&'a str),
 }
 
 #[derive(Debug)]
@@ -61,7 +80,8 @@ impl Admission<'_> {
             return Err(Rejection::new("unknown_field", detail).into());
         }
         let from_elsewhere = !self.takes_origin(browser.origin, &event);
-        let visit = self.admit(event, Some(browser.address), Some(browser.user_agent), browser.origin)?;
+        let (peer, user_agent) = (Some(Peer::Address(browser.address)), Some(browser.user_agent));
+        let visit = self.admit(&event, Client { peer, user_agent, origin: browser.origin, may_be_bot: false })?;
         match (from_elsewhere, browser.is_prefetch) {
             (true, _) => Err(Refusal::LeftOut("origin")),
             (_, true) => Err(Refusal::LeftOut("prefetch")),
@@ -70,22 +90,31 @@ impl Admission<'_> {
     }
 
     pub fn event(&self, event: Event<'_>) -> Result<Visit, Refusal> {
+        self.row(&event, false)
+    }
+
+    /// An event that itself says who sent it.
+    pub fn row(&self, event: &Event<'_>, may_be_bot: bool) -> Result<Visit, Refusal> {
         let wrong_address = || Rejection::field("ip", "one IPv4 or IPv6 address");
         let address = event.text(Field::Ip)?.map(|ip| parse_address(&ip).ok_or_else(wrong_address)).transpose()?;
         let user_agent = event.text(Field::UserAgent)?;
-        self.admit(event, address, user_agent.as_deref().map(str::as_bytes), None)
+        let user_agent = user_agent.as_deref().map(str::as_bytes);
+        self.admit(event, Client { peer: address.map(Peer::Address), user_agent, origin: None, may_be_bot })
     }
 
-    fn admit(
-        &self,
-        event: Event<'_>,
-        address: Option<IpAddr>,
-        user_agent: Option<&[u8]>,
-        origin: Option<&str>,
-    ) -> Result<Visit, Refusal> {
-        if let Some(problem) = event.problem {
-            return Err(problem.into());
+    /// Gives a visit the time that an import has read for it.
+    pub fn date(&self, visit: &mut Visit, at: i64) -> Result<(), Refusal> {
+        let zone = self.site.zone();
+        time::refuse_future(at, || zone.format(at), zone, self.now)?;
+        visit.at = at;
+        Ok(())
+    }
+
+    pub fn admit(&self, event: &Event<'_>, client: Client<'_>) -> Result<Visit, Refusal> {
+        if let Some(problem) = &event.problem {
+            return Err(problem.clone().into());
         }
+        let Client { peer, user_agent, origin, may_be_bot } = client;
         let name = identifier(event.get(Field::Visitor), Field::Visitor)?;
         let id = identifier(event.get(Field::Id), Field::Id)?;
         if let Some(id) = id.as_deref().filter(|id| PLACEHOLDERS.contains(id)) {
@@ -94,18 +123,26 @@ impl Admission<'_> {
             );
         }
         let time = time::read(event.get(Field::Time), self.site.zone(), self.now)?;
-        let labels = labels::read(&event, &self.site.settings, origin)?;
+        let labels = labels::read(event, &self.site.settings, origin)?;
 
-        let agent = user_agent.map(agent::classify);
-        let visitor = match (name.as_deref(), address) {
+        let agent = user_agent.filter(|_| !may_be_bot).map(agent::classify);
+        let visitor = match (name.as_deref(), peer) {
             _ if agent == Some(Agent::Crawler) => return Err(Refusal::LeftOut("bot")),
             (Some(name), _) if !PLACEHOLDERS.contains(&name) => self.identity.visitor(name),
             (_, Some(_)) if agent == Some(Agent::Library) => return Err(Refusal::LeftOut("bot")),
-            (_, Some(address)) => self.identity.anonymous_visitor(address, user_agent.unwrap_or_default()),
+            (_, Some(Peer::Address(address))) => {
+                self.identity.anonymous_visitor(address, user_agent.unwrap_or_default())
+            }
+            (_, Some(Peer::Host(host))) => {
+                let signature = [host.to_ascii_lowercase().as_bytes(), b" ", user_agent.unwrap_or_default()].concat();
+                self.identity.anonymous_visitor(Ipv6Addr::UNSPECIFIED.into(), &signature)
+            }
             (Some(name), None) => return Err(placeholder(name).into()),
             (None, None) => return Err(Rejection::new("missing_visitor", "give visitor, or ip and user_agent").into()),
         };
-        if address.is_some_and(|address| self.site.settings.ignore.iter().any(|range| range.contains(address))) {
+        if let Some(Peer::Address(address)) = peer
+            && self.site.settings.ignore.iter().any(|range| range.contains(address))
+        {
             return Err(Refusal::LeftOut("ignored_address"));
         }
         let id = id.map(|id| self.identity.event_id(visitor, &id));

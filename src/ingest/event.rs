@@ -47,11 +47,12 @@ impl Field {
 }
 
 /// A field's value.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value<'a> {
     Text(Cow<'a, str>),
     Number(&'a str),
     Switch(&'a str),
+    #[default]
     Null,
     /// An array or an object, as JSON.
     Nested(&'a str),
@@ -84,7 +85,7 @@ impl<'a> From<&'a RawValue> for Value<'a> {
 
 #[derive(Debug, Default)]
 pub struct Event<'a> {
-    fields: [Option<&'a RawValue>; NAMES.len()],
+    fields: [Value<'a>; NAMES.len()],
     pub problem: Option<Rejection>,
 }
 
@@ -95,11 +96,15 @@ impl<'a> Event<'a> {
 
     /// An absent field is [`Value::Null`].
     pub fn get(&self, field: Field) -> Value<'a> {
-        self.fields[field as usize].map_or(Value::Null, Value::from)
+        self.fields[field as usize].clone()
+    }
+
+    pub fn put(&mut self, field: Field, value: Value<'a>) {
+        self.fields[field as usize] = value;
     }
 
     pub fn has_any(&self, fields: &[Field]) -> bool {
-        fields.iter().any(|field| self.fields[*field as usize].is_some())
+        fields.iter().any(|field| self.fields[*field as usize] != Value::Null)
     }
 
     /// A field's text, trimmed; blank is absent. A number stands for its digits.
@@ -117,7 +122,7 @@ impl<'a> Event<'a> {
             return;
         }
         let problem = match NAMES.iter().position(|known| *known == name) {
-            Some(index) if self.fields[index].replace(value).is_none() => return,
+            Some(index) if std::mem::replace(&mut self.fields[index], value.into()) == Value::Null => return,
             Some(_) => Rejection::new("duplicate_field", format!("{name} is given twice")),
             None => Rejection::new(
                 "unknown_field",

@@ -37,11 +37,7 @@ pub fn read(value: Value<'_>, zone: &Zone, now: i64) -> Result<EventTime, Reject
         Value::Switch(json) | Value::Nested(json) => (*json, None),
     };
     match time.filter(|time| time.at >= EARLIEST) {
-        Some(time) if time.at <= now + MOST_AHEAD => Ok(time),
-        Some(_) => Err(Rejection::new(
-            "future_time",
-            format!("time {} is more than 5 minutes ahead of {}", quote(text), zone.format(now)),
-        )),
+        Some(time) => refuse_future(time.at, || quote(text), zone, now).map(|()| time),
         None => Err(Rejection::new(
             "invalid_time",
             format!(
@@ -52,13 +48,21 @@ pub fn read(value: Value<'_>, zone: &Zone, now: i64) -> Result<EventTime, Reject
     }
 }
 
+pub fn refuse_future(at: i64, shown: impl Fn() -> String, zone: &Zone, now: i64) -> Result<(), Rejection> {
+    if at <= now + MOST_AHEAD {
+        return Ok(());
+    }
+    Err(Rejection::new("future_time", format!("time {} is more than 5 minutes ahead of {}", shown(), zone.format(now))))
+}
+
 fn unix(digits: &str) -> Option<EventTime> {
     let number = digits.parse::<f64>().ok().filter(|number| number.is_finite())?;
     let seconds = if number.abs() >= MILLISECONDS_FROM { number / 1000.0 } else { number };
     Some(EventTime { at: seconds.floor() as i64, is_local: false })
 }
 
-fn written(text: &str, zone: &Zone) -> Option<EventTime> {
+/// RFC 3339 and its near relations.
+pub fn written(text: &str, zone: &Zone) -> Option<EventTime> {
     let pieces = Pieces::parse(text).ok()?;
     let local =
         pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()).with().subsec_nanosecond(0).build().ok()?);

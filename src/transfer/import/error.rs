@@ -1,0 +1,98 @@
+//! What stops an import.
+
+use std::io;
+
+use crate::domain::calendar::Day;
+use crate::domain::{Invalid, Malformed, quote};
+use crate::sites::SiteError;
+use crate::store::StoreError;
+
+const LISTED_COLUMNS: usize = 40;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{name}: {problem}; nothing was written")]
+    File { name: String, problem: Problem },
+    #[error(transparent)]
+    Scratch(#[from] ScratchError),
+    #[error(
+        "lines from {first} on are older than the site's history, which begins on {floor}; nothing was written. Add \
+         --history-days {needed} to count them exactly, or --accept-estimates to count them without knowing who was new"
+    )]
+    BeforeHistory { first: Day, floor: Day, needed: u32 },
+    #[error(
+        "lines from {first} on are older than the site's history, which begins on {floor}; nothing was written. The \
+         site has already forgotten earlier visitors, so --history-days cannot reach back: add --accept-estimates to \
+         count them without knowing who was new, or import into a new --site"
+    )]
+    Forgotten { first: Day, floor: Day },
+    #[error("{0}. What is stored so far stays; run the same command again to add the rest")]
+    Interrupted(String),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Malformed(#[from] Malformed),
+    #[error(transparent)]
+    Site(#[from] SiteError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot sort in {}: {}; set TMPDIR to a folder with room", std::env::temp_dir().display(), .0)]
+pub struct ScratchError(#[from] io::Error);
+
+/// What is wrong with one file.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("cannot read it: {0}")]
+    Read(#[from] io::Error),
+    #[error(transparent)]
+    Scratch(#[from] ScratchError),
+    #[error("it is {0}")]
+    OtherKind(&'static str),
+    #[error("it is empty")]
+    Empty,
+    #[error("it has no rows")]
+    NoRows,
+    #[error("it has no JSON object that can be read; give one object on each line, or an array of objects")]
+    NoObjects,
+    #[error(
+        "no line can be read as an access log (Common, Combined or Caddy), a table with a header, or JSON; if it is \
+         not UTF-8, name its --encoding"
+    )]
+    UnknownFormat,
+    #[error("no line can be read; line {line}: {detail}")]
+    NothingReadable { line: u64, detail: String },
+    #[error("{0}")]
+    NoColumn(String),
+    #[error("amounts are summed for an event; name its column with --event, or give all rows one with --event-name")]
+    AmountWithoutEvent,
+    #[error(
+        "the date on line {line} can be read in more than one order, and the other dates do not settle it; add \
+         --date-order dmy (31/12/2026), mdy (12/31/2026) or ymd (26/12/31)"
+    )]
+    DateOrder { line: u64 },
+    #[error("the amount {amount} on line {line} can be read in two ways; add --decimal-mark point or comma")]
+    DecimalMark { line: u64, amount: String },
+    #[error(
+        "it has the visitors and minutes of rows that are already imported, but other seconds, pages, events or \
+         amounts, as if it were the same export saved again or read with other columns; if these are further events, \
+         add --distinct"
+    )]
+    Lookalike,
+}
+
+impl Problem {
+    pub(super) fn no_column(field: &str, wanted: Option<&String>, names: &[&str]) -> Self {
+        let mut listed: Vec<String> = names.iter().take(LISTED_COLUMNS).map(|name| quote(name)).collect();
+        listed.extend((names.len() > LISTED_COLUMNS).then(|| "…".to_owned()));
+        let missing =
+            wanted.map_or(format!("is known to hold the {field}"), |name| format!("is named {}", quote(name)));
+        Self::NoColumn(format!(
+            "no column {missing}; the columns are {}; give --{} the name or number of one",
+            listed.join(", "),
+            field.replace('_', "-")
+        ))
+    }
+}

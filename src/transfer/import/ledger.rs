@@ -1,0 +1,211 @@
+//! Which of a file's rows are stored already.
+//!
+//! Every write of an import adds a mark with a short key for each of its rows, so rows are known by what they say and
+//! not by their file's name, order or spelling. Equal rows are not always one event, though: two servers can log the
+//! same request, and a table of dates has a row for each purchase. So equal rows are taken for the same ones only where
+//! the file and an earlier import agree on much of the time that both cover.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::domain::Malformed;
+use crate::domain::breakdown::Labels;
+use crate::domain::calendar::Day;
+use crate::domain::clock::DAY;
+use crate::domain::visit::Visit;
+use crate::identity::random_number;
+
+const VISITOR_BITS: u32 = 14;
+const DETAIL_BITS: u32 = 24;
+/// More than one row in this many must be equal. Rows that have only a date are often equal by chance.
+const TIMED_AGREEMENT: usize = 10;
+const DATED_AGREEMENT: usize = 2;
+
+/// A row's second, some bits of its visitor, and a hash of its visitor and labels. Part of the data format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RowKey(pub u64);
+
+impl RowKey {
+    pub fn of(visit: &Visit, day: Day) -> Self {
+        // No zone's day begins a whole day before UTC's.
+        let (second, visitor) = ((visit.at - i64::from(day.0 - 1) * DAY) as u64, visit.visitor.fingerprint.0);
+        // Source and channel are left out, since they depend on the site's settings.
+        let labels = visit.labels.as_deref().map_or(0, |Labels { page, group, event, props, amount, .. }| {
+            crc32fast::hash(&postcard::to_stdvec(&(page, group, event, props, amount)).expect("labels are plain data"))
+        });
+        let detail = (visitor ^ u64::from(labels)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - DETAIL_BITS);
+        Self((second << VISITOR_BITS | visitor >> (64 - VISITOR_BITS)) << DETAIL_BITS | detail)
+    }
+
+    fn second(self) -> u64 {
+        self.0 >> (VISITOR_BITS + DETAIL_BITS)
+    }
+
+    /// What is left of it when a spreadsheet has dropped the seconds, or other columns are read.
+    fn outline(self) -> u32 {
+        ((self.second() / 60) << VISITOR_BITS | (self.0 >> DETAIL_BITS) & ((1 << VISITOR_BITS) - 1)) as u32
+    }
+}
+
+/// What one import added from one file to one day. Later ones sort later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Source {
+    rank: u32,
+    random: u32,
+}
+
+impl Source {
+    /// The mark for some of its rows, which are in order.
+    pub fn mark(self, keys: impl Iterator<Item = RowKey>) -> Vec<u8> {
+        let steps: Vec<u64> = keys.scan(0, |last, key| Some(key.0 - std::mem::replace(last, key.0))).collect();
+        postcard::to_stdvec(&(self, steps)).expect("a mark is plain data")
+    }
+}
+
+fn decode(mark: &[u8]) -> Result<(Source, impl Iterator<Item = RowKey> + use<>), Malformed> {
+    let (source, steps): (Source, Vec<u64>) = postcard::from_bytes(mark).map_err(|_| Malformed("an import mark"))?;
+    let keys = steps.into_iter().scan(0_u64, |key, step| {
+        *key = key.saturating_add(step);
+        Some(RowKey(*key))
+    });
+    Ok((source, keys))
+}
+
+/// The marks of one day.
+pub struct Ledger {
+    /// How many each shard has.
+    lengths: Vec<usize>,
+    sources: BTreeMap<Source, Stored>,
+}
+
+struct Stored {
+    /// By shard.
+    marks: Vec<Vec<Vec<u8>>>,
+    first_second: u64,
+    last_second: u64,
+}
+
+impl Stored {
+    fn keys(&self, shard: usize) -> impl Iterator<Item = RowKey> {
+        self.marks[shard].iter().filter_map(|mark| decode(mark).ok()).flat_map(|(_, keys)| keys)
+    }
+
+    /// Finds each of its keys among a shard's rows, if it is there and not yet `taken`.
+    fn pair(&self, shard: usize, rows: &[RowKey], taken: &[bool]) -> impl Iterator<Item = (RowKey, Option<usize>)> {
+        let mut place = rows.partition_point(|row| row.second() < self.first_second);
+        self.keys(shard).map(move |key| {
+            while rows.get(place).is_some_and(|row| *row < key || *row == key && taken[place]) {
+                place += 1;
+            }
+            let found = (rows.get(place) == Some(&key)).then_some(place);
+            place += usize::from(found.is_some());
+            (key, found)
+        })
+    }
+}
+
+/// A file's rows of one day, beside the ledger.
+pub struct Comparison {
+    /// For each shard and row.
+    pub is_stored: Vec<Vec<bool>>,
+    /// Rows that equal one of another import's, and are taken for events of their own.
+    pub coincidences: usize,
+}
+
+impl Ledger {
+    pub fn new(shards: usize) -> Self {
+        Self { lengths: vec![0; shards], sources: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sources.is_empty()
+    }
+
+    /// The number of a shard's next mark.
+    pub fn length(&self, shard: usize) -> usize {
+        self.lengths[shard]
+    }
+
+    pub fn add(&mut self, shard: usize, mark: Vec<u8>) -> Result<(), Malformed> {
+        let (source, keys) = decode(&mark)?;
+        let blank = || Stored { marks: vec![Vec::new(); self.lengths.len()], first_second: u64::MAX, last_second: 0 };
+        let stored = self.sources.entry(source).or_insert_with(blank);
+        for second in keys.map(RowKey::second) {
+            (stored.first_second, stored.last_second) =
+                (stored.first_second.min(second), stored.last_second.max(second));
+        }
+        stored.marks[shard].push(mark);
+        self.lengths[shard] += 1;
+        Ok(())
+    }
+
+    pub fn new_source(&self) -> Source {
+        let rank = self.sources.keys().next_back().map_or(0, |last| last.rank.saturating_add(1));
+        Source { rank, random: random_number() as u32 }
+    }
+
+    /// `rows` has each shard's keys, in order. A file that `is_distinct` repeats an earlier import only if it has every
+    /// row of that.
+    pub fn compare(&self, rows: &[Vec<RowKey>], is_distinct: bool) -> Comparison {
+        let mut is_stored: Vec<Vec<bool>> = rows.iter().map(|rows| vec![false; rows.len()]).collect();
+        let (first, last) = span(rows);
+        let mut coincidences = 0;
+        for stored in self.sources.values().filter(|stored| stored.first_second <= last && first <= stored.last_second)
+        {
+            let (mut equal, mut all, mut theirs, mut ours) = (vec![Vec::new(); rows.len()], 0, 0, 0);
+            for (shard, (rows, taken)) in rows.iter().zip(&is_stored).enumerate() {
+                for (key, place) in stored.pair(shard, rows, taken) {
+                    all += 1;
+                    theirs += usize::from((first..=last).contains(&key.second()));
+                    equal[shard].extend(place.map(|place| place as u32));
+                }
+                let before = |second| rows.partition_point(|row| row.second() < second);
+                let within = &taken[before(stored.first_second)..before(stored.last_second + 1)];
+                ours += within.iter().filter(|is_taken| !**is_taken).count();
+            }
+            let count: usize = equal.iter().map(Vec::len).sum();
+            let agreement = if first == last { DATED_AGREEMENT } else { TIMED_AGREEMENT };
+            if count == all || !is_distinct && count * agreement > theirs.min(ours) {
+                for (places, taken) in equal.iter().zip(&mut is_stored) {
+                    places.iter().for_each(|place| taken[*place as usize] = true);
+                }
+            } else {
+                coincidences += count;
+            }
+        }
+        let fresh = is_stored.iter().flatten().filter(|is_stored| !**is_stored).count();
+        Comparison { is_stored, coincidences: coincidences.min(fresh) }
+    }
+
+    /// How many of the rows that are not stored have the visitors and minutes of an earlier import, and of nearly all
+    /// of it.
+    pub fn lookalikes(&self, rows: &[Vec<RowKey>], comparison: &Comparison) -> usize {
+        let outlines = |keys: &mut dyn Iterator<Item = RowKey>| {
+            let mut outlines: Vec<u32> = keys.map(RowKey::outline).collect();
+            outlines.sort_unstable();
+            outlines
+        };
+        let (first, last) = span(rows);
+        let overlaps =
+            |stored: &&Stored| stored.first_second / 60 <= last / 60 && first / 60 <= stored.last_second / 60;
+        let (mut alike, mut all) = (0, 0);
+        for (shard, rows) in rows.iter().enumerate() {
+            let theirs = outlines(&mut self.sources.values().filter(overlaps).flat_map(|stored| stored.keys(shard)));
+            let mut ours = outlines(&mut rows.iter().copied().filter(|_| !theirs.is_empty())).into_iter().peekable();
+            all += theirs.len();
+            for outline in theirs {
+                while ours.next_if(|own| *own < outline).is_some() {}
+                alike += usize::from(ours.next_if_eq(&outline).is_some());
+            }
+        }
+        let stored = comparison.is_stored.iter().flatten().filter(|is_stored| **is_stored).count();
+        if alike * 10 >= all * 9 { alike.saturating_sub(stored) } else { 0 }
+    }
+}
+
+/// The first and last second.
+fn span(rows: &[Vec<RowKey>]) -> (u64, u64) {
+    let ends = || rows.iter().flat_map(|rows| rows.first().into_iter().chain(rows.last())).map(|key| key.second());
+    (ends().min().unwrap_or(0), ends().max().unwrap_or(0))
+}

@@ -1,0 +1,118 @@
+//! Caddy's access log: a JSON object on each line.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::request::{Request, Survey, bare_host};
+use super::text::sample;
+use super::{Line, Problem, Reader, Reading, dates, unfinished, unreadable};
+use crate::domain::calendar::Zone;
+use crate::ingest::Rejection;
+use crate::ingest::event::Value;
+
+#[derive(Deserialize)]
+struct Entry<'a> {
+    #[serde(borrow)]
+    ts: &'a RawValue,
+    #[serde(default)]
+    logger: Cow<'a, str>,
+    #[serde(borrow)]
+    request: Logged<'a>,
+    status: u16,
+    #[serde(default)]
+    resp_headers: ResponseHeaders,
+}
+
+#[derive(Deserialize)]
+struct Logged<'a> {
+    /// Who Caddy took for the client, by its own trusted proxies.
+    #[serde(borrow, default)]
+    client_ip: Cow<'a, str>,
+    #[serde(borrow, default, alias = "remote_addr")]
+    remote_ip: Cow<'a, str>,
+    #[serde(borrow)]
+    method: Cow<'a, str>,
+    #[serde(borrow, default)]
+    host: Cow<'a, str>,
+    #[serde(borrow)]
+    uri: Cow<'a, str>,
+    headers: Option<Headers>,
+}
+
+#[derive(Deserialize)]
+struct Headers {
+    #[serde(default, rename = "User-Agent")]
+    user_agent: Vec<String>,
+    #[serde(default, rename = "Referer")]
+    referrer: Vec<String>,
+    #[serde(default, rename = "X-Forwarded-For")]
+    forwarded_for: Vec<String>,
+    #[serde(default, rename = "Sec-Purpose")]
+    purpose: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct ResponseHeaders {
+    #[serde(rename = "Content-Type")]
+    content_type: Option<Vec<String>>,
+}
+
+fn first(values: Option<&Vec<String>>) -> &str {
+    values.and_then(|values| values.first()).map_or("", String::as_str)
+}
+
+impl Entry<'_> {
+    fn request(&self, zone: &Zone) -> Result<Request<'_>, Rejection> {
+        let (logged, time) = (&self.request, Value::from(self.ts));
+        let (headers, time) = (logged.headers.as_ref(), time.as_label().unwrap_or_default());
+        Ok(Request {
+            at: dates::instant(time, zone).ok_or_else(|| dates::unreadable_time(time))?,
+            peer: if logged.client_ip.is_empty() { &logged.remote_ip } else { &logged.client_ip },
+            forwarded_for: headers.and_then(|headers| headers.forwarded_for.last()).map_or("", String::as_str),
+            host: bare_host(&logged.host),
+            method: &logged.method,
+            target: Cow::Borrowed(&logged.uri),
+            status: self.status,
+            referrer: first(headers.map(|headers| &headers.referrer)).into(),
+            user_agent: headers.map(|headers| first(Some(&headers.user_agent)).as_bytes().into()),
+            content_type: first(self.resp_headers.content_type.as_ref()),
+            is_prefetch: first(headers.map(|headers| &headers.purpose)).contains("prefetch"),
+        })
+    }
+}
+
+/// Syslog and Docker may put words of their own in front.
+fn object(line: &str) -> &str {
+    line.find('{').map_or(line, |start| &line[start..])
+}
+
+/// A failed request is logged twice, once as an error.
+fn parse(line: &str) -> Option<Entry<'_>> {
+    serde_json::from_str(object(line)).ok().filter(|entry: &Entry| !entry.logger.starts_with("http.log.error"))
+}
+
+pub fn is_in(window: &str, zone: &Zone) -> bool {
+    sample(window).any(|(_, line)| parse(line).is_some_and(|entry| entry.request(zone).is_ok()))
+}
+
+pub fn read(mut reader: Reader) -> Result<Reading, Problem> {
+    let (zone, mut survey) = (reader.zone, Survey::default());
+    for entry in sample(reader.text.window()).filter_map(|(_, line)| parse(line)) {
+        entry.request(zone).iter().for_each(|request| survey.note(request));
+    }
+    let server = survey.server(reader.hints.trusted_proxies.as_deref());
+    reader.each_line(|line, window, number, sink| {
+        match parse(line).as_ref().map(|entry| entry.request(zone)) {
+            Some(Ok(request)) => sink(number, Line::Request(&request, &server)),
+            Some(Err(rejection)) => sink(number, Line::Unreadable(rejection)),
+            None if serde_json::from_str::<IgnoredAny>(object(line)).is_ok() => sink(number, Line::LeftOut("not_data")),
+            None if line.len() == window.len() => sink(number, Line::Unreadable(unfinished())),
+            None => sink(number, Line::Unreadable(unreadable("malformed_json", "the line is not valid JSON"))),
+        }?;
+        Ok(line.len())
+    })?;
+    Ok(Reading { format: "Caddy log", own_site: survey.own_site(), ..Reading::default() })
+}

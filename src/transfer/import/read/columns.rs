@@ -1,0 +1,232 @@
+//! Finds the columns of a table or the keys of JSON objects that hold an event's fields, and makes events of rows.
+
+use std::collections::BTreeMap;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::amounts::{DecimalMark, Figure};
+use super::dates::{self, When};
+use super::{Hints, Line, Problem, Sink, unreadable};
+use crate::domain::calendar::Zone;
+use crate::domain::quote;
+use crate::ingest::Rejection;
+use crate::ingest::event::{Event, Field, Value};
+
+/// The columns that the user has named, by name or by number. An empty name means none.
+pub type Names = Vec<(Field, String)>;
+
+/// Each field's usual names, the likeliest first, in lower case and without what parts their words.
+const USUAL: [(Field, &str); 12] = [
+    (
+        Field::Visitor,
+        "visitor visitorid userid customerid distinctid uid user customer clientid memberid accountid playerid buyerid \
+         personid custid userpseudoid fullvisitorid anonymousid deviceid cookieid openid username useremail \
+         customeremail email emailaddress customernumber customerno 用户id 用户 访客id 客户id 会员id",
+    ),
+    (
+        Field::Time,
+        "time timestamp datetime eventtime eventtimestamp ts occurredat visitedat visittime date eventdate visitdate \
+         orderdate ordertime orderedat purchasedate invoicedate transactiondate transactiontime createdat created \
+         createdon createtime createddate datecreated loggedat logintime logindate timelocal timeiso8601 day dt \
+         时间 日期 访问时间 下单时间 创建时间",
+    ),
+    (Field::Url, "url pageurl pagelocation page pagepath path pathname urlpath uri requesturi 页面"),
+    (Field::Referrer, "referrer referer pagereferrer referrerurl httpreferer"),
+    (Field::Event, "event eventname eventtype 事件"),
+    (Field::Amount, "amount revenue total price value 金额"),
+    (Field::Group, "group"),
+    (Field::Channel, "channel 渠道"),
+    (Field::Props, "props"),
+    (Field::Ip, "ip ipaddress clientip remoteaddr remoteip"),
+    (Field::UserAgent, "useragent httpuseragent ua"),
+    (Field::Id, "eventid insertid messageid id"),
+];
+const DATES: &str = "date eventdate visitdate orderdate day 日期";
+const CLOCKS: &str = "time eventtime visittime ordertime timeofday 时间";
+/// What databases, data frames and spreadsheets write for a missing value.
+const MISSING: [&str; 13] =
+    ["", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "None", "NaT"];
+
+/// `Customer ID`, `customer_id` and `customerId` are one name. So are `Time` and `Time (UTC)`.
+fn plain(name: &str) -> String {
+    let name: String = name.nfkc().flat_map(char::to_lowercase).collect();
+    let name = name.split_once(['(', '[']).map(|(name, _)| name).filter(|name| !name.is_empty()).unwrap_or(&name);
+    name.chars().filter(|letter| letter.is_alphanumeric()).collect()
+}
+
+pub struct Columns<'a> {
+    hints: &'a Hints,
+    zone: Zone,
+    /// Each field with its column's index.
+    found: Vec<(Field, usize)>,
+    /// The time of day, where that has a column apart from the date's.
+    clock: Option<usize>,
+    /// As the amounts so far have shown it.
+    decimal_mark: Option<DecimalMark>,
+    /// The file has semicolons between cells, as it would where `1.234` is over a thousand.
+    pub may_group_by_point: bool,
+}
+
+impl<'a> Columns<'a> {
+    pub fn find(names: &[impl AsRef<str>], hints: &'a Hints, zone: &Zone) -> Result<Self, Problem> {
+        let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
+        let plain_names: Vec<String> = names.iter().map(|name| plain(name)).collect();
+        let place = |wanted: &str| plain_names.iter().position(|name| name == wanted && !name.is_empty());
+        let lacks = |field: Field, wanted: Option<&String>| Problem::no_column(field.name(), wanted, &names);
+
+        let mut found = Vec::new();
+        for (field, name) in hints.columns.iter().filter(|(_, name)| !name.is_empty()) {
+            let by_number = || name.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < names.len());
+            let exact = names.iter().position(|own| own == name);
+            let index = exact.or_else(by_number).or_else(|| place(&plain(name)));
+            found.push((*field, index.ok_or_else(|| lacks(*field, Some(name)))?));
+        }
+        for (field, usual) in USUAL.iter().filter(|(field, _)| hints.columns.iter().all(|(named, _)| named != field)) {
+            let is_free = |index: &usize| found.iter().all(|(_, taken)| taken != index);
+            // `timestamp_utc` and `created_at_ms` are times too.
+            let suffixes: &[&str] = if *field == Field::Time { &["", "utc", "ms", "local"] } else { &[""] };
+            let usual = usual.split(' ').flat_map(|name| suffixes.iter().map(move |suffix| [name, suffix].concat()));
+            let index = usual.filter_map(|name| place(&name)).find(is_free);
+            found.extend(index.map(|index| (*field, index)));
+        }
+
+        let mut columns = Self {
+            hints,
+            zone: zone.clone(),
+            found,
+            clock: None,
+            decimal_mark: hints.decimal_mark,
+            may_group_by_point: false,
+        };
+        if columns.index(Field::Visitor).or(columns.index(Field::Ip)).is_none() {
+            return Err(lacks(Field::Visitor, None));
+        }
+        let time = columns.index(Field::Time).ok_or_else(|| lacks(Field::Time, None))?;
+        let [date, clock] = [DATES, CLOCKS].map(|usual| usual.split(' ').find_map(place));
+        if let (Some(date), Some(clock)) = (date, clock)
+            && [date, clock].contains(&time)
+        {
+            columns.clock = Some(clock);
+            columns.found.iter_mut().filter(|(field, _)| *field == Field::Time).for_each(|(_, index)| *index = date);
+        }
+        if names[time].to_ascii_lowercase().trim_end_matches([')', ']']).ends_with("utc") {
+            columns.zone = Zone::UTC;
+        }
+        // An amount is summed for an event.
+        if columns.index(Field::Event).is_none() && hints.event_name.is_none() {
+            if hints.columns.iter().any(|(field, name)| *field == Field::Amount && !name.is_empty()) {
+                return Err(Problem::AmountWithoutEvent);
+            }
+            columns.found.retain(|(field, _)| *field != Field::Amount);
+        }
+        Ok(columns)
+    }
+
+    /// Takes the names from `known` on for the fields that have none yet. JSON leaves out the keys that are null.
+    pub fn extend(&mut self, names: &[String], known: usize) {
+        let later = Self::find(names, self.hints, &self.zone).map(|later| later.found).unwrap_or_default();
+        for (field, index) in later {
+            if self.index(field).is_none() && (index >= known || field == Field::Amount) {
+                self.found.push((field, index));
+            }
+        }
+    }
+
+    fn index(&self, field: Field) -> Option<usize> {
+        self.found.iter().find(|(own, _)| *own == field).map(|(_, index)| *index)
+    }
+
+    /// How many of the names are of any use.
+    pub fn count(&self) -> usize {
+        self.found.len()
+    }
+
+    pub fn describe(&self, names: &[impl AsRef<str>]) -> BTreeMap<&'static str, String> {
+        let name = |field: Field, index: usize| match self.clock.filter(|_| field == Field::Time) {
+            Some(clock) => format!("{} + {}", names[index].as_ref(), names[clock].as_ref()),
+            None => names[index].as_ref().to_owned(),
+        };
+        self.found.iter().map(|(field, index)| (field.name(), name(*field, *index))).collect()
+    }
+
+    pub fn when(&self, row: &[Value<'_>]) -> Result<When, Rejection> {
+        let text = |index: Option<usize>| row.get(index?)?.as_label().filter(|text| !text.trim().is_empty());
+        let read = |text: &str| dates::read(text, &self.zone).ok_or_else(|| dates::unreadable_time(text));
+        match (text(self.index(Field::Time)), text(self.clock)) {
+            // The second column may have the date too.
+            (Some(date), Some(clock)) => {
+                read(&format!("{date} {clock}")).or_else(|wrong| read(clock).map_err(|_| wrong))
+            }
+            (Some(text), None) | (None, Some(text)) => read(text),
+            (None, None) => Err(unreadable("missing_time", "the row has no time")),
+        }
+    }
+
+    /// Learns the decimal mark from a row, if it shows that.
+    pub fn learn(&mut self, row: &[Value<'_>]) {
+        if self.decimal_mark.is_none()
+            && let Some(Value::Text(cell)) = self.index(Field::Amount).and_then(|index| row.get(index))
+        {
+            self.decimal_mark = Figure::find(cell).and_then(|figure| figure.mark());
+        }
+    }
+
+    pub fn pass(&mut self, row: &[Value<'_>], line: u64, sink: &mut Sink<'_>) -> Result<(), Problem> {
+        self.learn(row);
+        let when = match self.when(row) {
+            Ok(when) => when,
+            Err(rejection) => return sink(line, Line::Unreadable(rejection)),
+        };
+        let mut event = Event::default();
+        for (field, value) in self.found.iter().filter_map(|(field, index)| Some((*field, row.get(*index)?))) {
+            let value = match (field, value) {
+                (Field::Time, _) => continue,
+                (Field::Amount, Value::Text(cell)) if matches!(cell.trim(), "-" | "") => continue,
+                (Field::Amount, Value::Text(cell)) => Value::Text(self.amount(cell, line)?.into()),
+                (Field::Props, Value::Text(json)) => Value::Nested(json),
+                // Beside an ID, an address that is masked or missing costs nothing.
+                (Field::Ip, Value::Text(ip)) if crate::domain::network::parse_address(ip).is_none() => continue,
+                _ => value.clone(),
+            };
+            event.put(field, value);
+        }
+        if event.text(Field::Event) == Ok(None) {
+            match &self.hints.event_name {
+                Some(name) => event.put(Field::Event, Value::Text(name.into())),
+                None => event.put(Field::Amount, Value::Null),
+            }
+        }
+        sink(line, Line::Row(&event, when))
+    }
+
+    /// What is no number is left as it is, for admission to refuse.
+    fn amount(&self, cell: &str, line: u64) -> Result<String, Problem> {
+        let Some(figure) = Figure::find(cell) else { return Ok(cell.to_owned()) };
+        let is_in_doubt = cell.contains(',') || self.may_group_by_point;
+        let mark = match figure.mark().or(self.decimal_mark) {
+            None if is_in_doubt && figure.read(DecimalMark::Point) != figure.read(DecimalMark::Comma) => {
+                return Err(Problem::DecimalMark { line, amount: quote(cell) });
+            }
+            mark => mark.unwrap_or(DecimalMark::Point),
+        };
+        Ok(figure.read(mark).unwrap_or_else(|| cell.to_owned()))
+    }
+}
+
+/// A table's cell as JSON would have had it.
+pub fn value(cell: &str) -> Value<'_> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    // Data frames write 42 as 42.0, and spreadsheets round long numbers to the likes of 1.23457E+15.
+    let is_float = |(whole, rest): (&str, &str)| {
+        let exponent =
+            rest.split_once('+').and_then(|(fraction, power)| Some((fraction.strip_suffix(['E', 'e'])?, power)));
+        is_digits(whole)
+            && (rest == "0" || exponent.is_some_and(|(fraction, power)| is_digits(fraction) && is_digits(power)))
+    };
+    match cell {
+        _ if MISSING.contains(&cell) => Value::Null,
+        _ if cell.split_once('.').is_some_and(is_float) => Value::Number(cell),
+        // How exports keep a spreadsheet from dropping leading zeros.
+        _ => Value::Text(cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).into()),
+    }
+}

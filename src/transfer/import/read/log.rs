@@ -1,0 +1,193 @@
+//! Access logs in the Common and Combined formats.
+//!
+//! ```text
+//! [HOST] CLIENT IDENT USER [TIME] "REQUEST" STATUS SIZE ["REFERRER" "USER AGENT"] ["X-FORWARDED-FOR"] …
+//! ```
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr_iter};
+
+use super::request::{Request, Survey, bare_host};
+use super::text::sample;
+use super::{Line, Problem, Reader, Reading, dates, unfinished, unreadable};
+use crate::domain::calendar::Zone;
+use crate::domain::network::parse_address;
+use crate::ingest::Rejection;
+
+pub fn is_in(window: &str, zone: &Zone) -> bool {
+    let mut parser = Parser::new(zone);
+    // A table may hold log lines in a column, where their quotes are doubled.
+    sample(window).any(|(_, line)| parser.parse(line).is_ok())
+}
+
+pub fn read(mut reader: Reader) -> Result<Reading, Problem> {
+    let (mut parser, mut survey, mut has_agents) = (Parser::new(reader.zone), Survey::default(), false);
+    for (request, _) in sample(reader.text.window()).filter_map(|(_, line)| parser.parse(line).ok()) {
+        has_agents |= request.user_agent.is_some();
+        survey.note(&request);
+    }
+    let server = survey.server(reader.hints.trusted_proxies.as_deref());
+    let mut quotes_before = 0;
+    reader.each_line(|line, window, number, sink| {
+        match parser.parse(line) {
+            // Cut within its user agent, or before it, a line would pass for somebody else's.
+            Ok((_, quotes)) if line.len() == window.len() && (quotes % 2 == 1 || quotes < quotes_before) => {
+                sink(number, Line::Unreadable(unfinished()))
+            }
+            Ok((request, quotes)) => {
+                quotes_before = quotes;
+                sink(number, Line::Request(&request, &server))
+            }
+            Err(_) if line.len() == window.len() && quotes_before > 0 => sink(number, Line::Unreadable(unfinished())),
+            Err(rejection) => sink(number, Line::Unreadable(rejection)),
+        }?;
+        Ok(line.len())
+    })?;
+    let format = if has_agents { "Combined log" } else { "Common log" };
+    Ok(Reading { format, own_site: survey.own_site(), ..Reading::default() })
+}
+
+struct Parser<'a> {
+    zone: &'a Zone,
+    /// Neighbouring lines mostly share their second.
+    last_time: (String, Option<i64>),
+}
+
+impl<'z> Parser<'z> {
+    fn new(zone: &'z Zone) -> Self {
+        Self { zone, last_time: Default::default() }
+    }
+
+    /// Also returns how many quotes it found around the fields after the size.
+    fn parse<'a>(&mut self, line: &'a str) -> Result<(Request<'a>, usize), Rejection> {
+        let malformed = || unreadable("not_a_log_line", "expected CLIENT - - [TIME] \"REQUEST\" STATUS SIZE");
+        let (head, time, rest) = split_at_time(line.trim_ascii()).ok_or_else(malformed)?;
+        let (request_line, rest) = quoted(rest);
+        let (status, rest) = word(rest.ok_or_else(malformed)?);
+        let status = status.parse().ok().filter(|_| status.len() == 3).ok_or_else(malformed)?;
+        if self.last_time.0 != time {
+            time.clone_into(&mut self.last_time.0);
+            self.last_time.1 = dates::instant(time, self.zone);
+        }
+        let at = self.last_time.1.ok_or_else(|| dates::unreadable_time(time))?;
+
+        let (method, target) = word(request_line);
+        let target =
+            target.rsplit_once(' ').filter(|(_, last)| last.starts_with("HTTP/")).map_or(target, |(path, _)| path);
+        let mut request =
+            Request { at, status, method, target: unescape_url(target.trim_ascii()), ..Request::default() };
+        read_head(head, &mut request).ok_or_else(malformed)?;
+        let quotes = read_tail(word(rest).1, &mut request);
+        Ok((request, quotes))
+    }
+}
+
+/// What is before the time, the time, and what follows the request's opening quote.
+fn split_at_time(line: &str) -> Option<(&str, &str, &str)> {
+    memchr_iter(b']', line.as_bytes()).take(8).find_map(|end| {
+        let rest = line[end + 1..].trim_ascii_start().strip_prefix('"')?;
+        let (head, time) = line[..end].rsplit_once('[')?;
+        Some((head, time, rest))
+    })
+}
+
+/// Goes backwards from the ident, since syslog and Docker put words of their own in front.
+fn read_head<'a>(head: &'a str, request: &mut Request<'a>) -> Option<()> {
+    let head = head.trim_ascii_end();
+    let ident = memchr_iter(b'-', head.as_bytes())
+        .find(|at| head[..*at].ends_with([' ', '\t']) && head[at + 1..].starts_with([' ', '\t']));
+    let before_ident = ident.map_or_else(|| last_word(last_word(head).0).0, |at| &head[..at]);
+    let (mut before, peer) = last_word(before_ident);
+    // Some servers log X-Forwarded-For in place of the client.
+    while before.ends_with(',') {
+        before = last_word(before).0;
+    }
+    let (chain, host) = (before_ident[before.len()..].trim_ascii(), bare_host(last_word(before).1));
+    if chain.contains(',') {
+        request.forwarded_for = chain;
+    } else {
+        request.peer = peer;
+    }
+    if is_name(host) && host.contains(|letter: char| letter.is_ascii_alphanumeric()) {
+        request.host = host;
+    }
+    (!chain.is_empty() && (is_name(peer) || chain.split(',').any(|hop| hop == "unix:" || parse_address(hop).is_some())))
+        .then_some(())
+}
+
+fn is_name(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_'))
+}
+
+fn read_tail<'a>(mut rest: &'a str, request: &mut Request<'a>) -> usize {
+    let (mut fields, mut quotes) = ([""; 4], 0);
+    for field in &mut fields {
+        // Unquoted fields, such as a duration, may stand between.
+        let Some(opening) = memchr(b'"', rest.as_bytes()) else { break };
+        let (text, after) = quoted(&rest[opening + 1..]);
+        (*field, rest, quotes) = (text, after.unwrap_or_default(), quotes + 1 + usize::from(after.is_some()));
+    }
+    let further = if quotes > 2 {
+        request.referrer = unescape_url(fields[0]);
+        request.user_agent = Some(unescape(if fields[1] == "-" { "" } else { fields[1] }));
+        &fields[2..]
+    } else {
+        &fields[..1]
+    };
+    let is_chain = |field: &&str| *field == "-" || field.rsplit(',').next().and_then(parse_address).is_some();
+    let mut chains = further.iter().copied().chain([rest.trim_ascii()]).filter(|field| !field.is_empty());
+    if request.forwarded_for.is_empty() {
+        request.forwarded_for = chains.find(is_chain).unwrap_or_default();
+    }
+    quotes
+}
+
+fn word(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii_start();
+    text.split_at(text.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(text.len()))
+}
+
+fn last_word(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii_end();
+    let (before, word) =
+        text.split_at(text.bytes().rposition(|byte| byte.is_ascii_whitespace()).map_or(0, |at| at + 1));
+    (before.trim_ascii_end(), word)
+}
+
+/// A field from after its opening quote, and what follows its closing one, if it has that.
+fn quoted(text: &str) -> (&str, Option<&str>) {
+    let bytes = text.as_bytes();
+    let is_escaped = |at: usize| bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    let closing =
+        memchr_iter(b'"', bytes).find(|at| bytes.get(at + 1).is_none_or(u8::is_ascii_whitespace) && !is_escaped(*at));
+    closing.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
+}
+
+/// Undoes the `\xE9` of nginx and Apache, and Apache's `\"` and `\\`.
+fn unescape(field: &str) -> Cow<'_, [u8]> {
+    if memchr(b'\\', field.as_bytes()).is_none() {
+        return field.as_bytes().into();
+    }
+    let (mut bytes, mut rest) = (Vec::new(), field);
+    while let Some((before, after)) = rest.split_once('\\') {
+        let hex = after.strip_prefix('x').and_then(|digits| u8::from_str_radix(digits.get(..2)?, 16).ok());
+        let (byte, length) = match (hex, after.bytes().next()) {
+            (Some(byte), _) => (byte, 3),
+            (None, Some(byte @ (b'"' | b'\\'))) => (byte, 1),
+            _ => (b'\\', 0),
+        };
+        bytes.extend(before.bytes().chain([byte]));
+        rest = &after[length..];
+    }
+    bytes.extend(rest.bytes());
+    bytes.into()
+}
+
+/// Bytes beyond ASCII are written as a browser would have, so that they need not be UTF-8.
+fn unescape_url(field: &str) -> Cow<'_, str> {
+    match unescape(field) {
+        Cow::Borrowed(_) => field.into(),
+        Cow::Owned(bytes) => percent_encoding::percent_encode(&bytes, percent_encoding::CONTROLS).to_string().into(),
+    }
+}

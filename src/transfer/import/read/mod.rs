@@ -1,0 +1,129 @@
+//! Finds a file's format, and turns its text into lines to admit. Nothing here knows Redis or the secret.
+
+mod amounts;
+mod caddy;
+mod cells;
+mod columns;
+pub mod dates;
+mod json;
+mod log;
+pub mod order;
+pub mod request;
+mod table;
+mod text;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+pub use amounts::DecimalMark;
+pub use columns::Names;
+use dates::When;
+use encoding_rs::Encoding;
+use order::DateOrder;
+use request::{Request, Server};
+use serde::Serialize;
+use text::{LONGEST, Text, first_line};
+
+use super::error::Problem;
+use crate::domain::calendar::Zone;
+use crate::domain::network::AddressRange;
+use crate::ingest::Rejection;
+use crate::ingest::event::Event;
+
+/// What the user has said about the files.
+#[derive(Default)]
+pub struct Hints {
+    pub columns: Names,
+    /// The event of every row that names none.
+    pub event_name: Option<String>,
+    pub date_order: Option<DateOrder>,
+    pub decimal_mark: Option<DecimalMark>,
+    pub encoding: Option<&'static Encoding>,
+    pub trusted_proxies: Option<Vec<AddressRange>>,
+}
+
+pub enum Line<'a> {
+    Request(&'a Request<'a>, &'a Server<'a>),
+    Row(&'a Event<'a>, When),
+    LeftOut(&'static str),
+    Unreadable(Rejection),
+}
+
+/// Takes each line that is not blank, with its number.
+pub type Sink<'a> = dyn FnMut(u64, Line<'_>) -> Result<(), Problem> + 'a;
+
+/// How a file was read.
+#[derive(Debug, Default, Serialize)]
+pub struct Reading {
+    pub format: &'static str,
+    /// For a table, each field's column.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<&'static str, String>,
+    /// For a log that does not name it, the site whose links are taken to be internal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_site: Option<String>,
+}
+
+impl Reading {
+    pub fn is_table(&self) -> bool {
+        !self.columns.is_empty()
+    }
+}
+
+/// What every reader works with.
+struct Reader<'a, 'b> {
+    text: Text<'a>,
+    hints: &'a Hints,
+    /// Of the times that have no offset.
+    zone: &'a Zone,
+    sink: &'a mut Sink<'b>,
+}
+
+pub fn read(source: impl Read, hints: &Hints, zone: &Zone, sink: &mut Sink<'_>) -> Result<Reading, Problem> {
+    let mut text = Text::open(source, hints.encoding.unwrap_or(encoding_rs::UTF_8))?;
+    if !text.has_more()? || text.window().trim().is_empty() {
+        return Err(Problem::Empty);
+    }
+    let reader = Reader { text, hints, zone, sink };
+    let window = reader.text.window();
+    if caddy::is_in(window, zone) {
+        caddy::read(reader)
+    } else if json::is_in(window) {
+        json::read(reader)
+    } else if log::is_in(window, zone) {
+        log::read(reader)
+    } else {
+        table::read(reader)
+    }
+}
+
+impl Reader<'_, '_> {
+    /// Calls `read` at the start of each line with that line, the window and the line's number. It returns how many
+    /// bytes it has used.
+    fn each_line(
+        &mut self,
+        mut read: impl FnMut(&str, &str, u64, &mut Sink<'_>) -> Result<usize, Problem>,
+    ) -> Result<(), Problem> {
+        while self.text.has_more()? {
+            let (line, number) = (first_line(self.text.window()), self.text.line);
+            if line.len() > LONGEST {
+                (self.sink)(number, Line::Unreadable(unreadable("too_long", "the line is longer than 1 MiB")))?;
+                self.text.skip_line()?;
+            } else if line.trim_start().is_empty() {
+                self.text.skip_line()?;
+            } else {
+                let used = read(line, self.text.window(), number, self.sink)?;
+                self.text.advance(used);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn unreadable(code: &'static str, detail: impl Into<String>) -> Rejection {
+    Rejection { code, detail: detail.into() }
+}
+
+fn unfinished() -> Rejection {
+    unreadable("unfinished", "the last line is cut short; the next import counts it if it has been finished")
+}

@@ -1,0 +1,100 @@
+//! An import's summary in words.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+use super::summary::{FileSummary, Lines, Summary};
+use crate::domain::quote;
+
+fn explanation(reason: &str) -> &str {
+    match reason {
+        "asset" => "assets, such as images and scripts",
+        "bot" => "bots",
+        "method" => "not GET",
+        "status" => "errors and redirects",
+        "prefetch" => "prefetched",
+        "origin" => "for hosts that are not among the site's origins",
+        "ignored_address" => "from addresses that the site ignores",
+        "overlap" => "from after the site's first beacon, which --overlap counts too",
+        "duplicate" => "with an event ID that is already counted",
+        "expired" => "of days whose figures have expired",
+        "not_data" => "headers, totals and remarks",
+        other => other,
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.files.iter().try_for_each(|file| writeln!(f, "{file}"))?;
+        match self.from.zip(self.to) {
+            Some((from, to)) if from == to => writeln!(f, "{}, {from} ({})", self.site, self.timezone),
+            Some((from, to)) => writeln!(f, "{}, {from} to {to} ({})", self.site, self.timezone),
+            None => writeln!(f, "{}, no visits", self.site),
+        }?;
+        for (name, figure) in [
+            ("days", self.days as u64),
+            ("visitors", self.visitors),
+            ("lines", self.lines),
+            ("counted", self.counted),
+            ("already imported", self.already_imported),
+            ("left out", self.left_out),
+            ("unreadable", self.unreadable),
+        ] {
+            writeln!(f, "{name:18}{figure}")?;
+        }
+        let was = if self.dry_run { "would be" } else { "was" };
+        if self.site_created {
+            writeln!(f, "The site {} {was} created.", self.site)?;
+        }
+        if self.history_days_raised {
+            writeln!(f, "history_days {was} set to {}, to cover these days with a year to spare.", self.history_days)?;
+        }
+        let is_filtered = |file: &FileSummary| {
+            ["asset", "bot", "method", "status"].iter().any(|reason| file.left_out.contains_key(reason))
+        };
+        if self.days == 0 && self.files.iter().any(is_filtered) {
+            writeln!(f, "No line is a person's view of a page; --all counts every request.")?;
+        }
+        if self.dry_run {
+            writeln!(f, "This was a dry run: nothing was written.")?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for FileSummary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.reading.format)?;
+        for (field, column) in &self.reading.columns {
+            write!(f, ", {field} from {}", quote(column))?;
+        }
+        if let Some(site) = &self.reading.own_site {
+            write!(f, ", with links from {} taken as internal", quote(site))?;
+        }
+        writeln!(f)?;
+        for (lines, what) in [
+            (self.counted, "counted"),
+            (self.coincidences, "of them equal to lines of another import, which otherwise differs"),
+            (self.already_imported, "already imported"),
+        ] {
+            if lines > 0 {
+                writeln!(f, "{lines:10}  {what}")?;
+            }
+        }
+        write_reasons(f, "left out", &self.left_out)?;
+        write_reasons(f, "unreadable", &self.unreadable)
+    }
+}
+
+fn write_reasons(f: &mut Formatter<'_>, heading: &str, reasons: &BTreeMap<&str, Lines>) -> fmt::Result {
+    for (reason, Lines { lines, first_lines, detail }) in reasons {
+        write!(f, "{lines:10}  {heading}: {}", detail.as_deref().unwrap_or(explanation(reason)))?;
+        let numbers = first_lines.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
+        match first_lines.len() as u64 {
+            0 => writeln!(f),
+            1 => writeln!(f, " (line {numbers})"),
+            listed => writeln!(f, " (lines {numbers}{})", if listed < *lines { ", …" } else { "" }),
+        }?;
+    }
+    Ok(())
+}

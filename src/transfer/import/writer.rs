@@ -1,0 +1,190 @@
+//! Stores the spooled visits that the ledger lacks, oldest day first and all shards at once.
+//!
+//! Each write takes the next number in its shard's ledger of that day, so of two imports that race one is refused, and
+//! compares again.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::{Instant, timeout_at};
+
+use super::forecast::{catch_up, keys};
+use super::ledger::{Ledger, RowKey, Source};
+use super::spool::{Portion, Rows, Spool};
+use super::summary::FileSummary;
+use super::{Error, Watcher};
+use crate::domain::calendar::Day;
+use crate::domain::clock::DAY;
+use crate::domain::site::Site;
+use crate::domain::visit::Visit;
+use crate::ingest::fold::fold;
+use crate::ingest::sender::{Sender, Sent, Shared};
+use crate::store::Destination;
+use crate::store::write::MarkMove;
+
+/// How long one write may take, through a failover or a backup's pause.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// As many as a batch can take.
+const READ_AHEAD: usize = 2000;
+/// Redis remembers event IDs for up to two days, so only so recent an event can also have been sent live.
+const ID_AGE: i64 = 2 * DAY;
+
+pub struct Writer<'a> {
+    shared: &'a Arc<Shared>,
+    site: Arc<Site>,
+    senders: Vec<Sender>,
+    watcher: &'a dyn Watcher,
+}
+
+/// What became of one shard's part of a portion.
+#[derive(Default)]
+struct Outcome {
+    counted: u64,
+    duplicates: u64,
+    expired: u64,
+    is_overtaken: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(shared: &'a Arc<Shared>, site: Arc<Site>, watcher: &'a dyn Watcher) -> Self {
+        let senders =
+            shared.store.shards(&site).map(|shard| Sender::new(shared.clone(), site.clone(), shard)).collect();
+        Self { shared, site, senders, watcher }
+    }
+
+    pub async fn write(mut self, spool: &Spool, is_distinct: bool, files: &mut [FileSummary]) -> Result<(), Error> {
+        for portions in spool.portions().chunk_by(|one, next| one.day == next.day) {
+            let mut ledger = Ledger::new(self.senders.len());
+            for portion in portions {
+                while !self
+                    .attempt(spool, *portion, &mut ledger, is_distinct, &mut files[portion.file as usize])
+                    .await?
+                {}
+            }
+        }
+        for (sender, shard) in self.senders.iter_mut().zip(self.shared.store.shards(&self.site)) {
+            while sender.tidy().await {}
+            fold(&self.shared.store, &Destination { site: &sender.site, shard: &shard, now: self.shared.clock.now() })
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether no other import got in between.
+    async fn attempt(
+        &mut self,
+        spool: &Spool,
+        portion: Portion,
+        ledger: &mut Ledger,
+        is_distinct: bool,
+        file: &mut FileSummary,
+    ) -> Result<bool, Error> {
+        catch_up(ledger, &self.shared.store, &self.site, portion.day).await?;
+        let comparison = ledger.compare(&keys(spool, portion, &self.site)?, is_distinct);
+        let (source, ids_from, watcher) = (ledger.new_source(), self.shared.clock.now() - ID_AGE, self.watcher);
+        let shards = self.senders.iter_mut().zip(comparison.is_stored).enumerate();
+        let shards =
+            shards.filter(|(_, (_, is_stored))| is_stored.contains(&false)).map(|(shard, (sender, is_stored))| {
+                let next_mark = ledger.length(shard);
+                async move {
+                    let (rows, is_stored) = (spool.rows(portion, shard as u32)?, is_stored.into_iter());
+                    let waiting = Waiting { rows, is_stored, ids_from, queue: VecDeque::new() };
+                    Part { sender, day: portion.day, source, next_mark, watcher }.store(waiting).await
+                }
+            });
+        let outcomes = try_join_all(shards).await?;
+        for outcome in &outcomes {
+            file.counted += outcome.counted;
+            file.leave_out("duplicate", outcome.duplicates);
+        }
+        let is_done = outcomes.iter().all(|outcome| !outcome.is_overtaken);
+        if is_done {
+            file.leave_out("expired", outcomes.iter().map(|outcome| outcome.expired).sum());
+        }
+        Ok(is_done)
+    }
+}
+
+/// The rows that are not stored yet.
+struct Waiting<'a> {
+    rows: Rows<'a>,
+    is_stored: std::vec::IntoIter<bool>,
+    ids_from: i64,
+    /// A row whose event ID Redis knows has no visit, and still gets its key in the mark.
+    queue: VecDeque<(RowKey, Option<Visit>)>,
+}
+
+impl Waiting<'_> {
+    /// Returns whether any are left.
+    fn fill(&mut self) -> Result<bool, Error> {
+        while self.queue.len() < READ_AHEAD
+            && let Some((key, mut visit)) = self.rows.next_visit()?
+        {
+            visit.id = visit.id.filter(|_| visit.at >= self.ids_from);
+            if self.is_stored.next() == Some(false) {
+                self.queue.push_back((key, Some(visit)));
+            }
+        }
+        Ok(!self.queue.is_empty())
+    }
+
+    /// How many rows stand before the visit of this index.
+    fn rows_before(&self, visit: usize) -> usize {
+        let mut places = self.queue.iter().enumerate().filter(|(_, (_, visit))| visit.is_some());
+        places.nth(visit).map_or(self.queue.len(), |(place, _)| place)
+    }
+}
+
+/// One shard's part of a portion.
+struct Part<'a> {
+    sender: &'a mut Sender,
+    day: Day,
+    source: Source,
+    next_mark: usize,
+    watcher: &'a dyn Watcher,
+}
+
+impl Part<'_> {
+    async fn store(mut self, mut waiting: Waiting<'_>) -> Result<Outcome, Error> {
+        let (mut outcome, mut deadline) = (Outcome::default(), Instant::now() + PATIENCE);
+        while waiting.fill()? {
+            let mut batch = self.sender.batch(self.day, waiting.queue.iter().filter_map(|(_, visit)| visit.as_ref()));
+            let rows = waiting.rows_before(batch.visits());
+            let mark = self.source.mark(waiting.queue.iter().take(rows).map(|(key, _)| *key));
+            batch.write.mark = Some(MarkMove::adding(self.next_mark, mark));
+            let stalled =
+                |_| Error::Interrupted(format!("Redis has taken no write for {} seconds", PATIENCE.as_secs()));
+            match timeout_at(deadline, self.sender.send(&batch.write)).await.map_err(stalled)? {
+                Sent::Stored(_) => {
+                    waiting.queue.drain(..rows);
+                    outcome.counted += batch.visits() as u64;
+                    outcome.duplicates += (rows - batch.visits()) as u64;
+                    self.next_mark += 1;
+                    self.watcher.advance(rows as u64);
+                    self.sender.tidy().await;
+                    deadline = Instant::now() + PATIENCE;
+                }
+                Sent::Known(verdicts) => {
+                    let with_ids = waiting
+                        .queue
+                        .iter_mut()
+                        .filter(|(_, visit)| visit.as_ref().is_some_and(|visit| visit.id.is_some()));
+                    with_ids
+                        .zip(verdicts)
+                        .filter(|(_, verdict)| verdict.is_some())
+                        .for_each(|((_, visit), _)| *visit = None);
+                }
+                Sent::Void => {}
+                Sent::MarkMoved => return Ok(Outcome { is_overtaken: true, ..outcome }),
+                Sent::DayExpired => {
+                    let expired = waiting.queue.len() + waiting.is_stored.filter(|is_stored| !is_stored).count();
+                    return Ok(Outcome { expired: expired as u64, ..outcome });
+                }
+                Sent::Ended(_) => return Err(Error::Interrupted("the site was deleted or replaced".to_owned())),
+            }
+        }
+        Ok(outcome)
+    }
+}
