@@ -73,7 +73,8 @@ impl Probe {
             let words = Vec::<Vec<u8>>::from_redis_value(entry.swap_remove(3)).unwrap();
             (Duration::from_micros(u64::from_redis_value_ref(&entry[2]).unwrap()), words)
         };
-        let calls = Vec::from_iter(log.into_iter().map(call));
+        // Emptying a long log is slow itself.
+        let calls = Vec::from_iter(log.into_iter().map(call).filter(|(_, words)| words[0] != b"SLOWLOG"));
         let Some((longest, words)) = calls.iter().max() else { return Duration::ZERO };
         if *longest >= TOO_LONG {
             let many = calls.iter().filter(|(took, _)| *took >= TOO_LONG).count();
