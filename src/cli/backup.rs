@@ -45,10 +45,9 @@ pub async fn run(arguments: Arguments, deployment: &Deployment) -> Output {
 
 /// The sites, and how many tokens there are.
 pub(super) fn list(summary: &Summary) -> String {
-    let rows = summary
-        .sites
-        .iter()
-        .map(|site| [site.id.to_string(), if site.has_data { site.keys.to_string() } else { "empty".to_owned() }]);
+    let rows = summary.sites.iter().map(|site| {
+        [site.id.to_string(), if site.count.has_data { site.count.keys.to_string() } else { "empty".to_owned() }]
+    });
     let sites = table([["SITE", "KEYS"].map(String::from)].into_iter().chain(rows));
     format!("{sites}Scoped tokens: {}\n", summary.tokens)
 }

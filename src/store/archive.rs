@@ -4,11 +4,13 @@
 
 mod entry;
 mod load;
+mod past;
 mod pause;
 mod read;
 
 pub use entry::Entry;
 pub use load::Loader;
+pub use past::{Stamp, bulk_term};
 
 use super::script::scripts;
 use super::{Result, Store};

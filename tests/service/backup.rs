@@ -5,18 +5,18 @@ mod fixture;
 mod refusals;
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::process::Command;
 
 use crate::assert_has;
 use crate::support::api::Api;
 use crate::support::program::Program;
 use crate::support::redis::Redis;
-use crate::support::service::Service;
+use crate::support::service::{Service, new_prefix};
 use crate::support::{DAY, SECRET, eventually};
 
 /// A folder for a test's files, and the path of a backup in it.
@@ -24,6 +24,14 @@ fn scratch() -> (TempDir, String) {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("sites.uvb").display().to_string();
     (folder, file)
+}
+
+/// A shell's line, in which `$0` is the program.
+fn shell(redis_url: &str, line: &str) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", line, env!("CARGO_BIN_EXE_uvcount")]).kill_on_drop(true);
+    shell.env_clear().env("UVCOUNT_REDIS_URL", redis_url).env("UVCOUNT_SECRET", SECRET);
+    shell
 }
 
 /// A running instance has restored sites within a second.
@@ -150,7 +158,7 @@ async fn every_key_keeps_its_deadline_and_those_past_it_leave_partial_figures() 
     old.visits(0..900, old.now() - DAY).await;
     old.visits(800..1000, old.now()).await;
     old.program().run(&format!("backup {file}")).await;
-    let moved = crate::support::service::new_prefix();
+    let moved = new_prefix();
     old.program().env("UVCOUNT_PREFIX", &moved).run(&format!("restore {file}")).await;
     // The commands go by the real time, and so pass over the minutes of this one.
     let mut keys = deadlines(old.redis, &old.prefix);
@@ -202,10 +210,7 @@ async fn a_pipe_carries_a_backup_and_one_site_can_be_taken_from_it() {
     new.visits(0..3, Value::Null).await;
 
     let line = format!("$0 backup - --prefix {} | $0 restore - --site shop --prefix {}", old.prefix, new.prefix);
-    let mut shell = tokio::process::Command::new("/bin/sh");
-    shell.arg("-c").arg(line).arg(Path::new(env!("CARGO_BIN_EXE_uvcount")));
-    shell.env_clear().env("UVCOUNT_REDIS_URL", &old.redis.url).env("UVCOUNT_SECRET", SECRET);
-    let output = shell.output().await.unwrap();
+    let output = shell(&old.redis.url, &line).output().await.unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_has!(new.get("/v1/sites/shop/uv").await.expect(200), {"visitors": 1});
     assert_has!(new.uv("today").await, {"visitors": 3});

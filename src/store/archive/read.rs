@@ -1,9 +1,12 @@
 //! Reads a shard's keys with their values.
 
+use std::collections::BTreeSet;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use redis::Value;
 
-use super::Entry;
+use super::{Entry, bulk_term};
+use crate::domain::breakdown::Term;
 use crate::store::inventory::KEYS_PER_CALL;
 use crate::store::keys::{Key, Shard};
 use crate::store::link::parse;
@@ -25,10 +28,11 @@ fn weight(key: Key) -> usize {
 
 impl Store {
     /// The keys that a copy of a shard needs, each before those that it leads to. So however few of them have been
-    /// loaded, the inventory finds them all.
-    pub async fn keys_to_copy(&self, to: &Destination<'_>) -> Result<Vec<Key>> {
+    /// loaded, the inventory finds them all. The bulky keys of the terms that are `copied` are left out.
+    pub async fn keys_to_copy(&self, to: &Destination<'_>, copied: &BTreeSet<Term>) -> Result<Vec<Key>> {
         let mut inventory = self.inventory(to).await?;
         let keys = std::iter::from_fn(|| inventory.next_keys()).flatten();
+        let keys = keys.filter(|key| bulk_term(*key).is_none_or(|term| !copied.contains(&term)));
         // A writer's receipts end with the generation.
         let mut keys: Vec<Key> = keys.filter(|key| !matches!(key, Key::Receipts)).collect();
         keys.reverse();

@@ -2,14 +2,13 @@
 
 use std::io::Read;
 
-use super::SiteSummary;
+use super::Count;
 use super::format::{Fault, Head, Record, Summed, Tail, records};
 use crate::domain::Malformed;
 use crate::domain::calendar::Zone;
 use crate::domain::settings::{Changes, Settings};
 use crate::domain::site::{Site, SiteId};
 use crate::sites::tokens::Grant;
-use crate::store::archive::Entry;
 
 /// Sites and tokens are held in memory. This is room for some 100,000 of them.
 const REGISTRY_BYTES: usize = 32 << 20;
@@ -20,7 +19,7 @@ pub struct Contents {
     pub(super) tail: Tail,
     pub(super) bytes: u64,
     /// One for each site record, in order; `None` for one that was taken back.
-    pub(super) sites: Vec<Option<(Site, SiteSummary)>>,
+    pub(super) sites: Vec<Option<(Site, Count)>>,
     /// By digest.
     pub(super) tokens: Vec<(String, Grant)>,
 }
@@ -43,7 +42,7 @@ const MISPLACED: Malformed = Malformed("the order of its records");
 
 #[derive(Default)]
 struct Listing {
-    sites: Vec<Option<(Site, SiteSummary)>>,
+    sites: Vec<Option<(Site, Count)>>,
     tokens: Vec<(String, Grant)>,
     registry_bytes: usize,
     shards_due: u32,
@@ -61,13 +60,12 @@ impl Listing {
             (Record::Site(json), _) if self.shards_due == 0 => {
                 let site = site(json).ok_or(Malformed("a site"))?;
                 (self.shards_due, self.registry_bytes) = (site.settings.shards, self.registry_bytes + json.len());
-                let summary = SiteSummary::new(&site);
-                self.sites.push(Some((site, summary)));
+                self.sites.push(Some((site, Count::default())));
             }
             (Record::Shard, _) if self.shards_due > 0 => {
                 (self.shards_due, self.is_in_shard, self.is_state_due) = (self.shards_due - 1, true, true);
             }
-            (Record::Key(entry), Some(Some((_, summary)))) if self.is_in_shard => summary.count(&entry),
+            (Record::Key(entry), Some(Some((_, count)))) if self.is_in_shard => count.note(&entry),
             (Record::Retraction, Some(site @ Some(_))) => (*site, self.shards_due) = (None, 0),
             (Record::Token(digest, json), _) => {
                 let grant = serde_json::from_str(json).ok().filter(|_| blake3::Hash::from_hex(digest).is_ok());
@@ -86,17 +84,4 @@ fn site(json: &str) -> Option<Site> {
     let settings: Changes = serde_json::to_value(&site.settings).and_then(serde_json::from_value).ok()?;
     Settings::new(Zone::UTC).with(&settings).ok()?;
     (site.version > 0 && site.id.as_str().parse::<SiteId>().ok()? == site.id).then_some(site)
-}
-
-impl SiteSummary {
-    pub(super) fn new(site: &Site) -> Self {
-        Self { id: site.id.clone(), keys: 0, has_data: false, last_key: String::new() }
-    }
-
-    pub(super) fn count(&mut self, entry: &Entry) {
-        // A large hash has several entries in a row, and an empty shard has only its State.
-        self.keys += u64::from(entry.name() != self.last_key || entry.is_state());
-        entry.name().clone_into(&mut self.last_key);
-        self.has_data = self.has_data || entry.is_data();
-    }
 }

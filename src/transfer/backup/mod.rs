@@ -8,7 +8,9 @@ mod format;
 mod output;
 mod restore;
 mod save;
+mod shard;
 mod source;
+mod summary;
 
 use std::io;
 
@@ -16,6 +18,7 @@ pub use contents::{Contents, inspect};
 pub use format::Fault;
 pub(crate) use restore::restore;
 pub(crate) use save::save;
+pub use summary::{Count, SiteSummary, Summary};
 
 use crate::domain::site::SiteId;
 use crate::server::StartError;
@@ -24,6 +27,8 @@ use crate::store::StoreError;
 
 /// The name that stands for standard input or output.
 pub const PIPE: &str = "-";
+/// What is put aside stays in memory up to this size, and then goes to a temporary file.
+const SPOOL_BYTES: usize = 32 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -58,26 +63,4 @@ pub enum Error {
     Site(#[from] SiteError),
     #[error(transparent)]
     Store(#[from] StoreError),
-}
-
-/// What a backup wrote, or a restore loaded.
-#[derive(Debug, serde::Serialize)]
-pub struct Summary {
-    /// When the backup began, in RFC 3339.
-    pub created: String,
-    pub bytes: u64,
-    pub sites: Vec<SiteSummary>,
-    pub tokens: usize,
-    /// The longest that a backup held a shard's writes back.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub longest_pause_ms: Option<u64>,
-}
-
-#[derive(Debug, Clone, serde::Serialize)]
-pub struct SiteSummary {
-    pub id: SiteId,
-    pub keys: u64,
-    pub has_data: bool,
-    #[serde(skip)]
-    last_key: String,
 }

@@ -5,10 +5,10 @@ use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempPath};
+use tempfile::{Builder, SpooledTempFile, TempPath};
 
 use super::format::Summed;
-use super::{Error, Fault, PIPE, Summary, inspect};
+use super::{Error, Fault, PIPE, SPOOL_BYTES, Summary, inspect};
 use crate::identity::Identity;
 
 pub struct Output {
@@ -40,9 +40,9 @@ impl Output {
 
     pub fn finish(mut self, summary: &Summary) -> Result<(), Error> {
         // After Redis has lost everything, the next scheduled backup must not take the last good one with it.
-        if !summary.sites.iter().any(|site| site.has_data)
+        if !summary.sites.iter().any(|site| site.count.has_data)
             && let Some(Ok(earlier)) = self.earlier().map(inspect)
-            && earlier.sites.iter().flatten().any(|(_, site)| site.has_data)
+            && earlier.sites.iter().flatten().any(|(_, count)| count.has_data)
         {
             return Err(self.spare("is a backup with data, and Redis has none"));
         }
@@ -57,6 +57,20 @@ impl Output {
 
     pub fn unwritable(&self, cause: io::Error) -> Error {
         Error::Unwritable { file: self.name.clone(), cause }
+    }
+
+    /// Room for part of a shard, in a file that has no name; in a container that can write no file, in memory.
+    pub fn spool(&self) -> SpooledTempFile {
+        let folder = self.spool_folder();
+        SpooledTempFile::new_in(if tempfile::tempfile_in(&folder).is_ok() { SPOOL_BYTES } else { usize::MAX }, folder)
+    }
+
+    pub fn unspooled(&self, cause: io::Error) -> Error {
+        Error::Unwritable { file: format!("a temporary file in {}", self.spool_folder().display()), cause }
+    }
+
+    fn spool_folder(&self) -> PathBuf {
+        self.pending.as_ref().map_or_else(std::env::temp_dir, |(_, place)| folder(place).to_owned())
     }
 
     fn earlier(&self) -> Option<File> {

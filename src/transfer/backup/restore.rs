@@ -3,12 +3,13 @@
 //! Each site is loaded under a new generation, which is listed as retired and kept from upkeep by a lease. One call
 //! then puts them all in view. So a restore that dies shows nothing, and upkeep deletes what it has left.
 
+use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
 use super::format::{Record, Summed, records};
 use super::source::Source;
-use super::{Error, Fault, Summary};
+use super::{Error, Fault, SiteSummary, Summary};
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
 use crate::domain::site::{Site, SiteId};
@@ -27,7 +28,7 @@ pub async fn restore(
     chosen: &[SiteId],
     is_dry_run: bool,
 ) -> Result<Summary, Error> {
-    let source = Source::check(path)?;
+    let (source, bytes) = Source::check(path)?;
     check_choice(&source, chosen)?;
     // Before connecting, which would claim an empty Redis for this secret.
     check_secret(&source, deployment)?;
@@ -45,12 +46,12 @@ pub async fn restore(
     };
     restore.check_empty().await?;
     if !is_dry_run {
-        restore.run().await?;
+        restore.run(bytes).await?;
     }
     Ok(Summary {
         created: Zone::UTC.format(contents.head.created),
         bytes: contents.bytes,
-        sites: sites.flatten().map(|(_, summary)| summary.clone()).collect(),
+        sites: sites.flatten().map(|(site, count)| SiteSummary::new(site, count.clone())).collect(),
         tokens: restore.tokens.len(),
         longest_pause_ms: None,
     })
@@ -110,13 +111,13 @@ impl Restore<'_> {
         Ok(())
     }
 
-    async fn run(&self) -> Result<(), Error> {
+    async fn run(&self, bytes: impl Read) -> Result<(), Error> {
         let Connected { store, upkeep, .. } = self.connected;
         // Makes room, and its failures are for upkeep to report.
         let _ = upkeep.purge_retired().await;
         let outcome = async {
             tokio::select! {
-                loaded = self.load() => loaded?,
+                loaded = self.load(bytes) => loaded?,
                 never = self.keep_leases() => never,
             }
             self.show().await
@@ -149,9 +150,9 @@ impl Restore<'_> {
         }
     }
 
-    async fn load(&self) -> Result<(), Error> {
+    async fn load(&self, bytes: impl Read) -> Result<(), Error> {
         let (store, source) = (&*self.connected.store, self.source);
-        let (mut file, _) = Summed::open(source.rewound()?).map_err(|fault| source.unusable(fault))?;
+        let (mut file, _) = Summed::open(bytes).map_err(|fault| source.unusable(fault))?;
         let (mut sites, mut shards, mut loader) = (self.sites.iter(), None, None::<Loader>);
         while let Some(block) = file.next_block().map_err(|fault| source.unusable(fault))? {
             for record in records(&block) {

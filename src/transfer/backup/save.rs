@@ -1,19 +1,20 @@
 //! Writes a backup.
 //!
 //! A visitor's data is all in one shard, so figures agree with each other if each shard is copied as it was at some
-//! one moment. A shard is read into memory while its writes wait, and goes to the file only after they have resumed.
+//! one moment.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::format::{Blocks, Head, Record, Summed};
 use super::output::Output;
-use super::{Error, SiteSummary, Summary};
+use super::shard::ShardCopy;
+use super::{Count, Error, SiteSummary, Summary};
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
 use crate::domain::site::{Site, SiteId};
@@ -101,24 +102,16 @@ impl Copier<'_> {
 
     /// `None` if a pause has lapsed.
     async fn shards(&mut self, site: &Site) -> Result<Option<SiteSummary>, Error> {
-        let (store, mut summary) = (&self.connected.store, SiteSummary::new(site));
+        let (store, mut count) = (&self.connected.store, Count::default());
         for shard in store.shards(site) {
-            let (to, mut blocks) = (Destination { site, shard: &shard, now: Clock::System.now() }, Blocks::default());
-            blocks.push(&Record::Shard);
-            let reading = async {
-                let began = Instant::now();
-                let take = |entry: crate::store::archive::Entry| {
-                    summary.count(&entry);
-                    blocks.push(&Record::Key(entry));
-                };
-                store.read_entries(&shard, &store.keys_to_copy(&to).await?, take).await?;
-                Ok(began.elapsed())
-            };
-            let Some(pause) = store.while_paused(&to, reading).await? else { return Ok(None) };
-            self.longest_pause = self.longest_pause.max(pause);
-            self.write(blocks)?;
+            let to = Destination { site, shard: &shard, now: Clock::System.now() };
+            let Some(copy) = ShardCopy::take(store, &to, self.output).await? else { return Ok(None) };
+            count.add(&copy.count);
+            self.longest_pause = self.longest_pause.max(copy.pause);
+            self.record(Record::Shard)?;
+            copy.write(&mut self.file).map_err(|cause| self.output.unwritable(cause))?;
         }
-        Ok(Some(summary))
+        Ok(Some(SiteSummary::new(site, count)))
     }
 
     fn record(&mut self, record: Record) -> Result<(), Error> {

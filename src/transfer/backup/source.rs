@@ -4,30 +4,30 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, Write};
 use std::path::Path;
 
-use super::{Contents, Error, Fault, PIPE, inspect};
+use tempfile::SpooledTempFile;
+
+use super::{Contents, Error, Fault, PIPE, SPOOL_BYTES, inspect};
 
 pub struct Source {
     /// As messages call it.
     pub name: String,
     pub contents: Contents,
-    file: File,
 }
 
+/// The file from its start again.
+type Bytes = Box<dyn Read>;
+
 impl Source {
-    pub fn check(path: &Path) -> Result<Self, Error> {
+    pub fn check(path: &Path) -> Result<(Self, Bytes), Error> {
         let is_pipe = path == Path::new(PIPE);
         if is_pipe && io::stdin().is_terminal() {
             return Err(Error::Terminal);
         }
         let name = if is_pipe { "standard input".to_owned() } else { path.display().to_string() };
         match if is_pipe { spool(io::stdin()) } else { read(path) } {
-            Ok((contents, file)) => Ok(Self { name, contents, file }),
+            Ok((contents, bytes)) => Ok((Self { name, contents }, bytes)),
             Err(fault) => Err(Error::Unusable { file: name, fault }),
         }
-    }
-
-    pub fn rewound(&self) -> Result<&File, Error> {
-        (&self.file).rewind().map(|()| &self.file).map_err(|cause| self.unusable(cause))
     }
 
     pub fn unusable(&self, fault: impl Into<Fault>) -> Error {
@@ -35,22 +35,27 @@ impl Source {
     }
 }
 
-fn read(path: &Path) -> Result<(Contents, File), Fault> {
+fn read(path: &Path) -> Result<(Contents, Bytes), Fault> {
     let file = File::open(path)?;
-    if file.metadata()?.is_file() { Ok((inspect(&file)?, file)) } else { spool(file) }
+    if file.metadata()?.is_file() { rewound(inspect(&file)?, file) } else { spool(file) }
 }
 
-/// Keeps a copy of what can be read only once, in a file that has no name.
-fn spool(from: impl Read) -> Result<(Contents, File), Fault> {
-    let copy = tempfile::tempfile().map_err(unspooled)?;
-    Ok((inspect(Tee(from, &copy))?, copy))
+/// Keeps a copy of what can be read only once.
+fn spool(from: impl Read) -> Result<(Contents, Bytes), Fault> {
+    let mut copy = SpooledTempFile::new(SPOOL_BYTES);
+    rewound(inspect(Tee(from, &mut copy))?, copy)
+}
+
+fn rewound(contents: Contents, mut file: impl Read + Seek + 'static) -> Result<(Contents, Bytes), Fault> {
+    file.rewind()?;
+    Ok((contents, Box::new(file)))
 }
 
 fn unspooled(cause: io::Error) -> io::Error {
-    io::Error::other(format!("a pipe is copied to {} (TMPDIR) first: {cause}", std::env::temp_dir().display()))
+    io::Error::other(format!("a large pipe is copied to {} (TMPDIR) first: {cause}", std::env::temp_dir().display()))
 }
 
-struct Tee<'a, R>(R, &'a File);
+struct Tee<'a, R>(R, &'a mut SpooledTempFile);
 
 impl<R: Read> Read for Tee<'_, R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {

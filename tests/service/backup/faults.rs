@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use uvcount::domain::calendar::Day;
 
-use super::{deadlines, follows, scratch};
+use super::{deadlines, follows, scratch, shell};
 use crate::assert_has;
-use crate::support::eventually;
 use crate::support::load::Load;
 use crate::support::program::Program;
 use crate::support::redis::{Redis, wait_until};
 use crate::support::service::{Service, options};
+use crate::support::{DAY, eventually};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_backup_under_load_costs_no_event_and_restores_to_figures_that_agree() {
@@ -42,6 +44,56 @@ async fn a_backup_under_load_costs_no_event_and_restores_to_figures_that_agree()
     }
 }
 
+#[tokio::test]
+async fn a_change_to_an_earlier_day_between_its_reading_and_the_pause_is_in_the_backup() {
+    let (redis, (_folder, file)) = (Redis::standalone(""), scratch());
+    let (old, now) = (Program::on(&redis.url).serve().await, jiff::Timestamp::now().as_second());
+    old.send("DELETE", "/v1/sites/default", "").await;
+    old.create(json!({"id": "default", "shards": 1, "keep_ids": true})).await.expect(201);
+    let noon = |days_ago: i64| now / DAY * DAY - days_ago * DAY + DAY / 2;
+    for days_ago in 1..=4 {
+        old.events(json!({"visitor": days_ago, "time": noon(days_ago), "url": "/"})).await;
+    }
+    let (program, node) = (Program::on(&redis.url), &redis.nodes[0]);
+    program.run("site set default --public-counter").await;
+    let journal = redis.keys("uv").into_keys().find(|key| key.ends_with(":journal")).unwrap();
+    eventually("the journal is folded", async || node.run::<u32>(&format!("STRLEN {journal}")) == 8).await;
+    let state = journal.replace("journal", "state");
+    let named = |days_ago| json!({"visitor": days_ago, "time": noon(days_ago) + 60, "event": "like"});
+
+    for change in ["visits", "folded event", "erasure"] {
+        // The backup reads the past, and then waits for this pause. Stopped there, it misses the pause's end.
+        node.run::<()>(&format!("HSET {state} paused_until {} paused_by 1", now + DAY));
+        node.run::<()>("CONFIG RESETSTAT");
+        let mut backup = shell(&redis.url, &format!("exec $0 backup {file} > /dev/null")).spawn().unwrap();
+        let pid = Pid::from_raw(backup.id().unwrap() as i32).unwrap();
+        let has_asked = async || node.run::<String>("INFO commandstats").contains("cmdstat_time:");
+        eventually("the backup asks for its pause", has_asked).await;
+        kill_process(pid, Signal::STOP).unwrap();
+        node.run::<()>(&format!("HDEL {state} paused_until paused_by"));
+        match change {
+            "visits" => _ = old.events(json!([{"visitor": "late", "time": noon(1)}, named(2)])).await,
+            "folded event" => {
+                old.events(named(3)).await;
+                let long = json!({"visitor": "filler", "props": {"text": "x".repeat(250)}});
+                old.events(vec![long; 1500]).await;
+                let table = state.replace("state", &format!("by:{}:event", Day::utc(noon(3))));
+                eventually("it is folded", async || node.run::<bool>(&format!("EXISTS {table}"))).await;
+            }
+            _ => _ = old.send("DELETE", "/v1/sites/default/visitors/4", "").await,
+        }
+        kill_process(pid, Signal::CONT).unwrap();
+        assert!(backup.wait().await.unwrap().success());
+
+        let copy = program.env("UVCOUNT_PREFIX", &change[..6]);
+        copy.run(&format!("restore {file}")).await;
+        let copy = copy.serve().await;
+        for route in ["visitors?period=past7d", "top?by=event&period=past7d"] {
+            assert_eq!(copy.read(route).await, old.read(route).await, "{route} after {change}");
+        }
+    }
+}
+
 /// A site whose one shard takes a while to copy.
 async fn large_site(redis: &Redis) -> Service<'_> {
     let service = Service::on(redis, options()).await;
@@ -51,7 +103,8 @@ async fn large_site(redis: &Redis) -> Service<'_> {
     service
 }
 
-/// Runs a script on Redis again and again, until it has returned 1 this many times or `stop` is set.
+/// Runs a script on Redis again and again, until it has returned 1 this many times or `stop` is set. Then holds
+/// Redis still for a moment, so that the caller can act before the command has ended.
 fn strike(redis: &Redis, script: String, times: usize, stop: &Arc<AtomicBool>) -> tokio::task::JoinHandle<()> {
     let (mut connection, stop, mut struck) = (redis.nodes[0].connect(), stop.clone(), 0);
     tokio::task::spawn_blocking(move || {
@@ -60,6 +113,7 @@ fn strike(redis: &Redis, script: String, times: usize, stop: &Arc<AtomicBool>) -
             struck += (0..100).map(|_| eval()).find(|hit| *hit == 1).unwrap_or(0);
             struck >= times || stop.load(Ordering::Relaxed)
         });
+        redis::cmd("CLIENT").arg("PAUSE").arg(300).exec(&mut connection).unwrap();
     })
 }
 
