@@ -92,7 +92,7 @@ async fn read_everything(api: &Api) -> BTreeMap<String, Value> {
 
 #[tokio::test]
 async fn every_read_is_the_same_after_a_move_from_one_node_to_a_cluster() {
-    let (node, cluster, (_folder, file)) = (Redis::standalone(""), Redis::cluster(0, 60_000), scratch());
+    let (node, cluster, (folder, file)) = (Redis::standalone(""), Redis::cluster(0, 60_000), scratch());
     let (old_program, mut random) = (Program::on(&node.url), StdRng::seed_from_u64(7));
     let (old, now) = (old_program.serve().await, jiff::Timestamp::now().as_second());
     // Where it is about noon, so that the day does not end meanwhile.
@@ -101,6 +101,10 @@ async fn every_read_is_the_same_after_a_move_from_one_node_to_a_cluster() {
     old.create(json!({"id": "shop", "shards": 1, "timezone": zone, "history_days": 0})).await.expect(201);
     old.configure(json!({"keep_ids": true})).await;
     old.events(random_events(&mut random, now, 8000)).await;
+    let (orders, row) = (folder.path().join("orders.csv"), |number| format!("v{number},{}\n", now - 3 * DAY));
+    std::fs::write(&orders, "visitor,time\n".to_owned() + &(0..50).map(row).collect::<String>()).unwrap();
+    let import = format!("import {} --site default", orders.display());
+    old_program.run(&import).await;
     // Has the journals folded, so that the next events alone are in them.
     old_program.run("site set default --public-counter").await;
     let last = random_events(&mut random, now, 100);
@@ -119,7 +123,7 @@ async fn every_read_is_the_same_after_a_move_from_one_node_to_a_cluster() {
     }
     let token = old_program.run("token --site shop --scope read").await;
     let (before, keys) = (read_everything(&old).await, deadlines(&node, "uv"));
-    for kind in ["t:", "l:", "h:", "m:", "id:", "v:", "by:", "tag:", "journal", "hll:minute"] {
+    for kind in ["t:", "l:", "h:", "m:", "id:", "v:", "by:", "tag:", "imports:", "journal", "hll:minute"] {
         assert!(keys.keys().any(|key| key.contains(&format!("}}:{kind}"))), "no key is a {kind}");
     }
 
@@ -135,6 +139,8 @@ async fn every_read_is_the_same_after_a_move_from_one_node_to_a_cluster() {
     assert_eq!(counts.sum::<u64>(), keys.len() as u64);
     follows(&new).await;
 
+    // Adds nothing, as the marks say.
+    new_program.run(&import).await;
     for (path, after) in read_everything(&new).await {
         assert_eq!(after, before[&path], "{path}");
     }
