@@ -37,12 +37,13 @@ pub async fn routes(watch: &mut Stopwatch<'_>, people: &Population) {
     let remove = async |number| (create(number).await, delete(number).await).1.took;
     watch.time("`DELETE /v1/sites/{site}`, empty", remove).await;
     let change = async |number: u32| {
-        let origins = json!(["example.com", format!("{number}.example.com")]);
-        let reply = rig.send("PATCH", "/v1/sites/default", json!({"origins": origins}).to_string()).await;
+        let (days, kept) = (8 + number, 401 + number);
+        let reply =
+            rig.send("PATCH", "/v1/sites/default", json!({"visitor_days": days, "keep_days": kept}).to_string()).await;
         rig.redis.settle().await;
-        checked(reply, &[is("/origins", origins)])
+        checked(reply, &[is("/visitor_days", days)])
     };
-    watch.time("`PATCH /v1/sites/{site}`", change).await;
+    watch.time("`PATCH /v1/sites/{site}` of retentions", change).await;
 
     let tag = async |change: &str, number: u32| {
         let ids = Vec::from_iter((0..1000).map(inputs::uuid));

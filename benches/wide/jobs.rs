@@ -42,6 +42,7 @@ impl Jobs<'_> {
             for visitor in visitors.iter().filter(|visitor| **visitor >= ERASED).cycle().take_while(|_| !is_done.get())
             {
                 let reply = rig.send("POST", "beacon", inputs::event(*visitor, r#","event":"ping""#)).await;
+                assert_eq!(reply.text, "", "a beacon was left out");
                 slowest = slowest.max(reply.took);
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
