@@ -60,6 +60,11 @@ async fn a_change_to_an_earlier_day_between_its_reading_and_the_pause_is_in_the_
     eventually("the journal is folded", async || node.run::<u32>(&format!("STRLEN {journal}")) == 8).await;
     let state = journal.replace("journal", "state");
     let named = |days_ago| json!({"visitor": days_ago, "time": noon(days_ago) + 60, "event": "like"});
+    // As stored, since a read would hide an erased visitor who is still there.
+    let lists = |prefix: &str| -> Vec<Vec<Vec<u8>>> {
+        let keys = redis.keys(prefix).into_keys().filter(|key| key.contains("}:l:"));
+        keys.map(|key| node.run(&format!("HGETALL {key}"))).collect()
+    };
 
     for change in ["visits", "folded event", "erasure"] {
         // The backup reads the past, and then waits for this pause. Stopped there, it misses the pause's end.
@@ -87,10 +92,9 @@ async fn a_change_to_an_earlier_day_between_its_reading_and_the_pause_is_in_the_
 
         let copy = program.env("UVCOUNT_PREFIX", &change[..6]);
         copy.run(&format!("restore {file}")).await;
-        let copy = copy.serve().await;
-        for route in ["visitors?period=past7d", "top?by=event&period=past7d"] {
-            assert_eq!(copy.read(route).await, old.read(route).await, "{route} after {change}");
-        }
+        let (copy, events) = (copy.serve().await, "top?by=event&period=past7d");
+        assert_eq!(copy.read(events).await, old.read(events).await, "after {change}");
+        assert_eq!(lists(&change[..6]), lists("uv"), "after {change}");
     }
 }
 
