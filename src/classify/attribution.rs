@@ -6,6 +6,7 @@ use super::page::Address;
 use super::sources::{self, CLICK_IDS, Source};
 use crate::domain::breakdown::cut;
 use crate::domain::composed;
+use crate::domain::network::split_plain;
 
 /// An empty part is absent.
 #[derive(Debug, Default, PartialEq)]
@@ -37,7 +38,7 @@ pub fn attribute(
         Some(Referrer::Path) => true,
         Some(Referrer::Web(host)) => {
             let site = site_of(host);
-            page.and_then(Address::host).is_some_and(|own| site_of(own) == site) || is_own(host, site)
+            page.and_then(Address::host).is_some_and(|own| own == host || site_of(own) == site) || is_own(host, site)
         }
         _ => false,
     };
@@ -95,6 +96,9 @@ impl Referrer {
     fn parse(text: &str) -> Option<Self> {
         if text.starts_with('/') && !text.starts_with("//") {
             return Some(Self::Path);
+        }
+        if let Some((host, _)) = split_plain(text) {
+            return Some(Self::Web(host.to_owned()));
         }
         let url = match text.contains("://") {
             true => Url::parse(text).ok()?,
@@ -159,7 +163,8 @@ mod tests {
             ("?fbclid=1", "", "Facebook", "social"),
             ("#/cart?utm_source=mail", "", "mail", "email"),
         ] {
-            let page = Address::parse(&format!("https://www.shop.co.uk/{query}"));
+            let url = format!("https://www.shop.co.uk/{query}");
+            let page = Address::parse(&url);
             let found = attribute(Some(&page), referrer, true, |_, _| false);
             assert_eq!((found.source.as_str(), found.channel), (source, channel), "{query} from {referrer}");
         }

@@ -8,16 +8,42 @@ use url::Url;
 
 use crate::domain::breakdown::cut;
 use crate::domain::composed;
+use crate::domain::network::split_plain;
 
 /// Stands for the host of a bare path.
 const NO_HOST: &str = "invalid";
 
-pub struct Address(Url);
+pub enum Address<'a> {
+    /// In a spelling that a parser would not change.
+    Plain {
+        host: Option<&'a str>,
+        path: &'a str,
+        query: &'a str,
+    },
+    Parsed(Url),
+}
 
-impl Address {
+impl<'a> Address<'a> {
     /// Takes a whole URL, one without its scheme, or a path. Any text is some page.
-    pub fn parse(text: &str) -> Self {
+    pub fn parse(text: &'a str) -> Self {
         let text = text.trim();
+        Self::plain(text).unwrap_or_else(|| Self::parsed(text))
+    }
+
+    fn plain(text: &'a str) -> Option<Self> {
+        let (host, rest) = match split_plain(text) {
+            Some((host, rest)) => (Some(host), rest),
+            None => (None, Some(text).filter(|text| text.starts_with('/') && !text.starts_with("//"))?),
+        };
+        let length =
+            rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+'..=b'/' | b'_')).count();
+        let (path, query) = rest.split_at(length);
+        let query = if query.is_empty() { query } else { query.strip_prefix('?')? };
+        let is_plain = !path.contains("/.") && query.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#');
+        is_plain.then_some(Self::Plain { host, path, query })
+    }
+
+    fn parsed(text: &str) -> Self {
         let has_host = |rest: &str| rest.split_once('/').is_some_and(|(first, _)| looks_like_host(first));
         let whole = match text.strip_prefix("//").unwrap_or(text) {
             rest if has_host(rest) => Url::parse(&format!("http://{rest}")).ok(),
@@ -25,16 +51,23 @@ impl Address {
             _ => Url::parse(text).ok().filter(|url| !url.cannot_be_a_base()),
         };
         let as_path = || Url::parse(&format!("http://{NO_HOST}/{}", text.strip_prefix('/').unwrap_or(text)));
-        Self(whole.unwrap_or_else(|| as_path().expect("any text is a path")))
+        Self::Parsed(whole.unwrap_or_else(|| as_path().expect("any text is a path")))
     }
 
     pub fn host(&self) -> Option<&str> {
-        self.0.host_str().filter(|host| *host != NO_HOST)
+        let host = match self {
+            Self::Plain { host, .. } => *host,
+            Self::Parsed(url) => url.host_str(),
+        };
+        host.filter(|host| *host != NO_HOST)
     }
 
     /// The path without query, anchor or trailing slash. A hash route such as `#/cart` is part of it.
     pub fn page(&self) -> String {
-        let mut page = decode(self.0.path().trim_end_matches('/')).into_owned();
+        let mut page = match self {
+            Self::Plain { path, .. } => path.trim_end_matches('/').to_owned(),
+            Self::Parsed(url) => decode(url.path().trim_end_matches('/')).into_owned(),
+        };
         if page.is_empty() {
             page.push('/');
         }
@@ -48,12 +81,20 @@ impl Address {
 
     /// The query's parameters, and then the hash route's.
     pub fn parameters(&self) -> impl Iterator<Item = (Cow<'_, str>, Cow<'_, str>)> {
-        let in_route = self.0.fragment().and_then(|fragment| fragment.split_once('?')).map_or("", |(_, query)| query);
-        self.0.query_pairs().chain(form_urlencoded::parse(in_route.as_bytes()))
+        let in_route = self.fragment().and_then(|fragment| fragment.split_once('?')).map_or("", |(_, query)| query);
+        let query = match self {
+            Self::Plain { query, .. } => query,
+            Self::Parsed(url) => url.query().unwrap_or_default(),
+        };
+        form_urlencoded::parse(query.as_bytes()).chain(form_urlencoded::parse(in_route.as_bytes()))
+    }
+
+    fn fragment(&self) -> Option<&str> {
+        if let Self::Parsed(url) = self { url.fragment() } else { None }
     }
 
     fn route(&self) -> Option<&str> {
-        self.0.fragment().map(|fragment| fragment.trim_start_matches('!')).filter(|route| route.starts_with('/'))
+        self.fragment().map(|fragment| fragment.trim_start_matches('!')).filter(|route| route.starts_with('/'))
     }
 }
 
@@ -83,6 +124,25 @@ fn decode(path: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_quick_reading_agrees_with_the_parser() {
+        let starts =
+            ["", "/", "http://a.example", "https://b", "https://xn--bcher-kva.de", "http://1.0x7f", "http://a."];
+        let pieces =
+            ["", "/", "/a", ".", "..", "-_+,", "?", "q=%41+b", "&", "#/x", "%2e", "\\", " b", ":80", "'", "@c", "A"];
+        let mut quick = 0;
+        for number in 0..starts.len() * pieces.len().pow(3) {
+            let piece = |place| pieces[number / starts.len() / pieces.len().pow(place) % pieces.len()];
+            let text = [starts[number % starts.len()], piece(0), piece(1), piece(2)].concat();
+            let Some(plain) = Address::plain(&text) else { continue };
+            let parsed = Address::parsed(&text);
+            assert_eq!((plain.host(), plain.page()), (parsed.host(), parsed.page()), "{text}");
+            assert!(plain.parameters().eq(parsed.parameters()), "{text}");
+            quick += 1;
+        }
+        assert!(quick > 1000);
+    }
 
     #[test]
     fn every_spelling_of_a_page_gives_one_name() {

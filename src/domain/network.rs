@@ -118,8 +118,22 @@ impl FromStr for HostPattern {
 
 /// The host of a URL, in lower case and ASCII, without a final dot.
 pub fn host_of(url: &str) -> Option<String> {
+    if let Some((host, _)) = split_plain(url) {
+        return Some(host.to_owned());
+    }
     match Url::parse(url).ok()?.host()? {
         Host::Domain(name) => Some(name.trim_end_matches('.').to_ascii_lowercase()),
         address => Some(address.to_string()),
     }
+}
+
+/// The host of a web URL and what follows it, if a parser would leave that host as it is. Nearly all are so, and this
+/// takes a tenth of the time.
+pub fn split_plain(url: &str) -> Option<(&str, &str)> {
+    let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"))?;
+    let length = rest.bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-')).count();
+    let (host, rest) = rest.split_at(length);
+    let last_label = host.as_bytes().rsplit(|byte| *byte == b'.').next()?;
+    let is_name = last_label.first().is_some_and(u8::is_ascii_lowercase) && !host.contains("xn--");
+    (is_name && matches!(rest.bytes().next(), None | Some(b'/'))).then_some((host, rest))
 }

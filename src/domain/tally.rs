@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Malformed;
 use super::amount::Amount;
@@ -47,12 +47,17 @@ pub struct Row<'a> {
     /// Its visitors are in a sketch of its own, apart from any in `marks`.
     pub has_sketch: bool,
     /// Visitors' marks, four bytes each.
-    #[serde(borrow)]
+    #[serde(borrow, serialize_with = "as_bytes")]
     pub marks: Cow<'a, [u8]>,
     /// Views by hour, for a day's pages.
     pub hours: Vec<(u8, u64)>,
     /// How many folds of this table have passed without a visit.
     idle: u8,
+}
+
+/// The same encoding as a sequence's, without a call for each byte.
+fn as_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 impl<'a> Row<'a> {
@@ -125,6 +130,11 @@ impl<'a> Tally<'a> {
             let row = self.rows.entry(name).or_insert_with(blank);
             row.counts.add(Counts { events: 1, views, amount });
             row.idle = 0;
+            if let Cow::Borrowed(stored) = row.marks {
+                // With room to grow, which a copy by `to_mut` would lack.
+                row.marks = Vec::with_capacity(stored.len() + 64).into();
+                row.marks.to_mut().extend_from_slice(stored);
+            }
             row.marks.to_mut().extend(item.visitor.0);
             if self.keeps_hours && views > 0 {
                 match row.hours.iter_mut().rfind(|(hour, _)| *hour == item.hour) {
@@ -138,17 +148,19 @@ impl<'a> Tally<'a> {
     /// Drops repeated marks, and takes out those that belong in their rows' sketches.
     pub fn take_sketch_adds(&mut self) -> Vec<(RowName<'a>, Vec<Mark>)> {
         let inline = (INLINE_VISITORS_PER_TABLE / self.rows.len().max(1)).clamp(INLINE_VISITORS.0, INLINE_VISITORS.1);
-        let mut adds = Vec::new();
+        let (mut adds, mut marks) = (Vec::new(), Vec::new());
         for row in self.rows.values_mut().filter(|row| row.idle == 0) {
-            let mut marks: Vec<Mark> = row.visitors().collect();
+            let bytes = row.marks.to_mut();
             // Stable, since that sort is quick on the marks that the last fold left in order.
-            marks.sort_by_key(|mark| u32::from_be_bytes(mark.0));
+            bytes.as_chunks_mut().0.sort_by_key(|mark| u32::from_be_bytes(*mark));
+            marks.clear();
+            marks.extend(row.visitors());
             marks.dedup();
             row.has_sketch |= marks.len() > inline;
             if row.has_sketch {
                 row.marks = Cow::default();
-                adds.push((row.name, marks));
-            } else {
+                adds.push((row.name, marks.clone()));
+            } else if marks.len() < row.visitors().count() {
                 row.marks = marks.iter().flat_map(|mark| mark.0).collect();
             }
         }

@@ -76,6 +76,7 @@ async fn fold_table(
             return Ok(0);
         }
         let mut tally = Tally::new(term, breakdown, stored.losses);
+        tally.rows.reserve(stored.parts.iter().map(Vec::len).sum::<usize>() / 64);
         stored.parts.iter().try_for_each(|part| tally.load(part))?;
         journal.items(term, stored.through).for_each(|item| tally.add(item, |_| true));
         let dropped = tally.evict(&to.site.settings);

@@ -18,11 +18,12 @@ pub fn read(event: &Event<'_>, settings: &Settings, origin: Option<&str>) -> Res
         return Ok(None);
     }
     let plain = |field| Ok::<_, Rejection>(cut(&event.text(field)?.unwrap_or_default()).to_owned());
-    let (name, address) = (plain(Field::Event)?, event.text(Field::Url)?.map(|url| Address::parse(&url)));
+    let (name, url) = (plain(Field::Event)?, event.text(Field::Url)?);
+    let address = url.as_deref().map(Address::parse);
     let has_host = address.as_ref().is_some_and(|address| address.host().is_some());
     let is_own = |host: &str, site: &str| {
         settings.origins.iter().any(|pattern| pattern.names(host))
-            || !has_host && origin.and_then(host_of).is_some_and(|own| site_of(&own) == site)
+            || !has_host && origin.and_then(host_of).is_some_and(|own| own == site || site_of(&own) == site)
     };
     let found = attribute(address.as_ref(), &event.text(Field::Referrer)?.unwrap_or_default(), name.is_empty(), is_own);
     let labels = Labels {

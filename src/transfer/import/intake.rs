@@ -9,7 +9,7 @@ use super::read::order::Poll;
 use super::read::request::{Request, Server};
 use super::read::{self, Line, unreadable};
 use super::sorter::{Sorter, decode};
-use super::spool::{Packed, Spooler};
+use super::spool::{Feed, Packed};
 use super::summary::FileSummary;
 use crate::domain::clock::DAY;
 use crate::domain::settings::MAX_RETENTION_DAYS;
@@ -21,7 +21,7 @@ pub struct Intake<'a> {
     pub options: &'a Options,
     /// From then on the tracker has counted the people in a log.
     pub first_beacon: Option<i64>,
-    pub spooler: Spooler<'a>,
+    pub feed: &'a mut Feed,
 }
 
 /// Visits whose dates depend on the order that the whole file turns out to have.
@@ -103,7 +103,7 @@ impl Intake<'_> {
     ) -> Result<(), ScratchError> {
         summary.lines += 1;
         match visit {
-            Ok(visit) => self.spooler.push(file, line, visit)?,
+            Ok(visit) => self.feed.push(file, line, visit)?,
             Err(refusal) => summary.refuse(line, refusal),
         }
         Ok(())

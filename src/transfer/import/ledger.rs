@@ -32,7 +32,8 @@ impl RowKey {
         let (second, visitor) = ((visit.at - i64::from(day.0 - 1) * DAY) as u64, visit.visitor.fingerprint.0);
         // Source and channel are left out, since they depend on the site's settings.
         let labels = visit.labels.as_deref().map_or(0, |Labels { page, group, event, props, amount, .. }| {
-            crc32fast::hash(&postcard::to_stdvec(&(page, group, event, props, amount)).expect("labels are plain data"))
+            let bytes = postcard::to_io(&(page, group, event, props, amount), Vec::with_capacity(256));
+            crc32fast::hash(&bytes.expect("a Vec takes any write"))
         });
         let detail = (visitor ^ u64::from(labels)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - DETAIL_BITS);
         Self((second << VISITOR_BITS | visitor >> (64 - VISITOR_BITS)) << DETAIL_BITS | detail)

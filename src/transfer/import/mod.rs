@@ -140,23 +140,26 @@ fn read_files(
     let sizes = options.files.iter().map(|path| size(path).map_err(|cause| failure(path, cause.into())));
     watcher.begin(Stage::Reading(sizes.collect::<Result<Vec<_>, _>>()?.into_iter().sum()));
 
-    let (admission, spooler) = (Admission { site: &target.site, identity, now }, Spooler::new(&target.site)?);
-    let mut intake = Intake { admission, options, first_beacon: target.first_beacon(), spooler };
-    let mut files = Vec::new();
-    for (path, number) in options.files.iter().zip(0..) {
-        let mut file = FileSummary { name: name(path), ..FileSummary::default() };
-        let source = open(path).map_err(Problem::from);
-        match source.and_then(|source| intake.read(number, Watched { source, watcher }, &mut file)) {
-            // A log that has just been rotated is no reason to refuse the others.
-            Err(Problem::Empty) => file.reading.format = "empty",
-            outcome => outcome.map_err(|problem| failure(path, problem))?,
-        }
-        files.push(file);
-    }
+    let (spooler, files) = Spooler::fill(&target.site, |feed| {
+        let admission = Admission { site: &target.site, identity, now };
+        let mut intake = Intake { admission, options, first_beacon: target.first_beacon(), feed };
+        let read = |(path, number): (&PathBuf, u32)| {
+            let (source, mut file) =
+                (open(path).map_err(Problem::from), FileSummary { name: name(path), ..FileSummary::default() });
+            match source.and_then(|source| intake.read(number, Watched { source, watcher }, &mut file)) {
+                // A log that has just been rotated is no reason to refuse the others.
+                Err(Problem::Empty) => file.reading.format = "empty",
+                outcome => outcome.map_err(|problem| failure(path, problem))?,
+            }
+            Ok(file)
+        };
+        options.files.iter().zip(0..).map(read).collect::<Result<Vec<_>, Error>>()
+    })?;
+    let mut files = files?;
     if files.iter().all(|file| file.lines == 0) {
         return Err(failure(&options.files[0], Problem::Empty));
     }
-    let spool = intake.spooler.finish(|file, line| files[file as usize].refuse(line, Refusal::LeftOut("duplicate")))?;
+    let spool = spooler.finish(|file, line| files[file as usize].refuse(line, Refusal::LeftOut("duplicate")))?;
     Ok((spool, files))
 }
 

@@ -1,5 +1,8 @@
 //! Holds admitted visits on disk, by day, until all files are read. No ID, address or user agent is among them.
 
+use std::io;
+use std::sync::mpsc::{SyncSender, sync_channel};
+
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +18,10 @@ type Result<T> = std::result::Result<T, ScratchError>;
 
 /// Recent visitors, kept so that most are sorted only once.
 const RECENT_VISITORS: usize = 100_000;
+
+const VISITS_PER_MESSAGE: usize = 512;
+/// Enough for the reading to go on while a run is sorted.
+const MESSAGES: usize = 32;
 
 /// One file's visits of one day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +82,25 @@ struct Claim {
     line: u64,
 }
 
+/// Takes visits, each with its file and line, to the thread that sorts them.
+pub struct Feed {
+    waiting: Vec<(u32, u64, Visit)>,
+    sender: SyncSender<Vec<(u32, u64, Visit)>>,
+}
+
+impl Feed {
+    pub fn push(&mut self, file: u32, line: u64, visit: Visit) -> Result<()> {
+        self.waiting.push((file, line, visit));
+        if self.waiting.len() == VISITS_PER_MESSAGE { self.flush() } else { Ok(()) }
+    }
+
+    /// Fails only once the sorting has, which then says why.
+    fn flush(&mut self) -> Result<()> {
+        let visits = std::mem::replace(&mut self.waiting, Vec::with_capacity(VISITS_PER_MESSAGE));
+        Ok(self.sender.send(visits).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe))?)
+    }
+}
+
 pub struct Spooler<'a> {
     site: &'a Site,
     visits: Sorter<(Portion, u32)>,
@@ -85,12 +111,28 @@ pub struct Spooler<'a> {
 }
 
 impl<'a> Spooler<'a> {
-    pub fn new(site: &'a Site) -> Result<Self> {
+    /// Sorts on another thread what `fill` feeds it.
+    pub fn fill<T>(site: &'a Site, fill: impl FnOnce(&mut Feed) -> T) -> Result<(Self, T)> {
+        let (sender, receiver) = sync_channel::<Vec<_>>(MESSAGES);
+        let mut spooler = Self::new(site)?;
+        let filled = std::thread::scope(|scope| {
+            let sorting = scope.spawn(|| {
+                receiver.into_iter().flatten().try_for_each(|(file, line, visit)| spooler.push(file, line, visit))
+            });
+            let mut feed = Feed { waiting: Vec::new(), sender };
+            let (filled, flushed) = (fill(&mut feed), feed.flush());
+            drop(feed);
+            sorting.join().expect("sorting does not panic").and(flushed).map(|()| filled)
+        })?;
+        Ok((spooler, filled))
+    }
+
+    fn new(site: &'a Site) -> Result<Self> {
         let (visits, visitors, claims) = (Sorter::new()?, Sorter::new()?, Sorter::new()?);
         Ok(Self { site, visits, visitors, recent: HashSet::default(), claims, claim_count: 0 })
     }
 
-    pub fn push(&mut self, file: u32, line: u64, visit: Visit) -> Result<()> {
+    fn push(&mut self, file: u32, line: u64, visit: Visit) -> Result<()> {
         if self.recent.len() == RECENT_VISITORS {
             self.recent.clear();
         }

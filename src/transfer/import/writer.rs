@@ -21,11 +21,13 @@ use crate::domain::site::Site;
 use crate::domain::visit::Visit;
 use crate::ingest::fold::fold;
 use crate::ingest::sender::{Sender, Sent, Shared};
-use crate::store::Destination;
+use crate::store::keys::Shard;
 use crate::store::write::MarkMove;
+use crate::store::{Destination, Store};
 
 /// How long one write may take, through a failover or a backup's pause.
 const PATIENCE: Duration = Duration::from_secs(60);
+const PAUSE: Duration = Duration::from_millis(200);
 /// As many as a batch can take.
 const READ_AHEAD: usize = 2000;
 /// Redis remembers event IDs for up to two days, so only so recent an event can also have been sent live.
@@ -34,8 +36,16 @@ const ID_AGE: i64 = 2 * DAY;
 pub struct Writer<'a> {
     shared: &'a Arc<Shared>,
     site: Arc<Site>,
-    senders: Vec<Sender>,
+    lanes: Vec<Lane>,
     watcher: &'a dyn Watcher,
+}
+
+/// The way to one shard.
+struct Lane {
+    sender: Sender,
+    shard: Shard,
+    /// The day and number of the last mark that it stored.
+    last_mark: Option<(Day, usize)>,
 }
 
 /// What became of one shard's part of a portion.
@@ -49,14 +59,17 @@ struct Outcome {
 
 impl<'a> Writer<'a> {
     pub fn new(shared: &'a Arc<Shared>, site: Arc<Site>, watcher: &'a dyn Watcher) -> Self {
-        let senders =
-            shared.store.shards(&site).map(|shard| Sender::new(shared.clone(), site.clone(), shard)).collect();
-        Self { shared, site, senders, watcher }
+        let lane = |shard: Shard| Lane {
+            sender: Sender::new(shared.clone(), site.clone(), shard.clone()),
+            shard,
+            last_mark: None,
+        };
+        Self { shared, lanes: shared.store.shards(&site).map(lane).collect(), site, watcher }
     }
 
     pub async fn write(mut self, spool: &Spool, is_distinct: bool, files: &mut [FileSummary]) -> Result<(), Error> {
         for portions in spool.portions().chunk_by(|one, next| one.day == next.day) {
-            let mut ledger = Ledger::new(self.senders.len());
+            let mut ledger = Ledger::new(self.lanes.len());
             for portion in portions {
                 while !self
                     .attempt(spool, *portion, &mut ledger, is_distinct, &mut files[portion.file as usize])
@@ -64,10 +77,9 @@ impl<'a> Writer<'a> {
                 {}
             }
         }
-        for (sender, shard) in self.senders.iter_mut().zip(self.shared.store.shards(&self.site)) {
+        for Lane { sender, shard, .. } in &mut self.lanes {
             while sender.tidy().await {}
-            fold(&self.shared.store, &Destination { site: &sender.site, shard: &shard, now: self.shared.clock.now() })
-                .await?;
+            fold(&self.shared.store, &Destination { site: &sender.site, shard, now: self.shared.clock.now() }).await?;
         }
         Ok(())
     }
@@ -84,14 +96,15 @@ impl<'a> Writer<'a> {
         catch_up(ledger, &self.shared.store, &self.site, portion.day).await?;
         let comparison = ledger.compare(&keys(spool, portion, &self.site)?, is_distinct);
         let (source, ids_from, watcher) = (ledger.new_source(), self.shared.clock.now() - ID_AGE, self.watcher);
-        let shards = self.senders.iter_mut().zip(comparison.is_stored).enumerate();
+        let store = &*self.shared.store;
+        let shards = self.lanes.iter_mut().zip(comparison.is_stored).enumerate();
         let shards =
-            shards.filter(|(_, (_, is_stored))| is_stored.contains(&false)).map(|(shard, (sender, is_stored))| {
+            shards.filter(|(_, (_, is_stored))| is_stored.contains(&false)).map(|(shard, (lane, is_stored))| {
                 let next_mark = ledger.length(shard);
                 async move {
                     let (rows, is_stored) = (spool.rows(portion, shard as u32)?, is_stored.into_iter());
                     let waiting = Waiting { rows, is_stored, ids_from, queue: VecDeque::new() };
-                    Part { sender, day: portion.day, source, next_mark, watcher }.store(waiting).await
+                    Part { store, lane, day: portion.day, source, next_mark, watcher }.store(waiting).await
                 }
             });
         let outcomes = try_join_all(shards).await?;
@@ -139,7 +152,8 @@ impl Waiting<'_> {
 
 /// One shard's part of a portion.
 struct Part<'a> {
-    sender: &'a mut Sender,
+    store: &'a Store,
+    lane: &'a mut Lane,
     day: Day,
     source: Source,
     next_mark: usize,
@@ -150,20 +164,22 @@ impl Part<'_> {
     async fn store(mut self, mut waiting: Waiting<'_>) -> Result<Outcome, Error> {
         let (mut outcome, mut deadline) = (Outcome::default(), Instant::now() + PATIENCE);
         while waiting.fill()? {
-            let mut batch = self.sender.batch(self.day, waiting.queue.iter().filter_map(|(_, visit)| visit.as_ref()));
+            let mut batch =
+                self.lane.sender.batch(self.day, waiting.queue.iter().filter_map(|(_, visit)| visit.as_ref()));
             let rows = waiting.rows_before(batch.visits());
             let mark = self.source.mark(waiting.queue.iter().take(rows).map(|(key, _)| *key));
             batch.write.mark = Some(MarkMove::adding(self.next_mark, mark));
             let stalled =
                 |_| Error::Interrupted(format!("Redis has taken no write for {} seconds", PATIENCE.as_secs()));
-            match timeout_at(deadline, self.sender.send(&batch.write)).await.map_err(stalled)? {
+            match timeout_at(deadline, self.lane.sender.send(&batch.write)).await.map_err(stalled)? {
                 Sent::Stored(_) => {
                     waiting.queue.drain(..rows);
                     outcome.counted += batch.visits() as u64;
                     outcome.duplicates += (rows - batch.visits()) as u64;
+                    self.lane.last_mark = Some((self.day, self.next_mark));
                     self.next_mark += 1;
                     self.watcher.advance(rows as u64);
-                    self.sender.tidy().await;
+                    self.lane.sender.tidy().await;
                     deadline = Instant::now() + PATIENCE;
                 }
                 Sent::Known(verdicts) => {
@@ -176,7 +192,7 @@ impl Part<'_> {
                         .filter(|(_, verdict)| verdict.is_some())
                         .for_each(|((_, visit), _)| *visit = None);
                 }
-                Sent::Void => {}
+                Sent::Void => timeout_at(deadline, self.check_last_mark()).await.map_err(stalled)??,
                 Sent::MarkMoved => return Ok(Outcome { is_overtaken: true, ..outcome }),
                 Sent::DayExpired => {
                     let expired = waiting.queue.len() + waiting.is_stored.filter(|is_stored| !is_stored).count();
@@ -186,5 +202,19 @@ impl Part<'_> {
             }
         }
         Ok(outcome)
+    }
+
+    /// A Redis that has restarted may have lost its last writes, and going on would leave a gap in the ledger.
+    async fn check_last_mark(&self) -> Result<(), Error> {
+        let Some((day, number)) = self.lane.last_mark else { return Ok(()) };
+        loop {
+            match self.store.import_marks(&self.lane.shard, day, number).await {
+                Ok(marks) if marks.is_empty() => {
+                    return Err(Error::Interrupted("Redis has lost its last writes".to_owned()));
+                }
+                Ok(_) => return Ok(()),
+                Err(_) => tokio::time::sleep(PAUSE).await,
+            }
+        }
     }
 }

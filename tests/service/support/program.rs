@@ -1,7 +1,7 @@
 //! The built program, run as a user runs it.
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -13,6 +13,7 @@ use super::{ADMIN, SECRET, eventually};
 #[derive(Clone)]
 pub struct Program {
     variables: Vec<(String, String)>,
+    folder: Option<PathBuf>,
 }
 
 impl Program {
@@ -29,16 +30,27 @@ impl Program {
     }
 
     fn bare() -> Self {
-        Self { variables: vec![] }.env("UVCOUNT_LISTEN", "127.0.0.1:0")
+        Self { variables: vec![], folder: None }.env("UVCOUNT_LISTEN", "127.0.0.1:0")
     }
 
     pub fn env(&self, name: &str, value: &str) -> Self {
-        Self { variables: self.variables.iter().cloned().chain([(name.to_owned(), value.to_owned())]).collect() }
+        Self {
+            variables: self.variables.iter().cloned().chain([(name.to_owned(), value.to_owned())]).collect(),
+            ..self.clone()
+        }
     }
 
-    fn command(&self, line: &str) -> Command {
+    /// Runs in this folder.
+    pub fn within(&self, folder: &Path) -> Self {
+        Self { folder: Some(folder.to_owned()), ..self.clone() }
+    }
+
+    pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_uvcount"));
         command.args(line.split(' ')).env_clear().envs(self.variables.clone());
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
         command
     }
 

@@ -1,14 +1,14 @@
-//! Caddy's access log: a JSON object on each line.
+//! Caddy's access log: a JSON object for each request, perhaps among its other messages.
 
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+
 use serde_json::value::RawValue;
 
 use super::request::{Request, Survey, bare_host};
-use super::text::sample;
-use super::{Line, Problem, Reader, Reading, dates, unfinished, unreadable};
+
+use super::{Line, Problem, Reader, Reading, dates, objects, unreadable};
 use crate::domain::calendar::Zone;
 use crate::ingest::Rejection;
 use crate::ingest::event::Value;
@@ -21,7 +21,8 @@ struct Entry<'a> {
     logger: Cow<'a, str>,
     #[serde(borrow)]
     request: Logged<'a>,
-    status: u16,
+    #[serde(borrow)]
+    status: &'a RawValue,
     #[serde(default)]
     resp_headers: ResponseHeaders,
 }
@@ -60,6 +61,10 @@ struct ResponseHeaders {
     content_type: Option<Vec<String>>,
 }
 
+fn incomplete() -> Rejection {
+    unreadable("not_a_log_line", "expected ts, status, and a request with its method and uri")
+}
+
 fn first(values: Option<&Vec<String>>) -> &str {
     values.and_then(|values| values.first()).map_or("", String::as_str)
 }
@@ -75,7 +80,10 @@ impl Entry<'_> {
             host: bare_host(&logged.host),
             method: &logged.method,
             target: Cow::Borrowed(&logged.uri),
-            status: self.status,
+            status: Value::from(self.status)
+                .as_label()
+                .and_then(|status| status.parse::<f64>().ok())
+                .ok_or_else(incomplete)? as u16,
             referrer: first(headers.map(|headers| &headers.referrer)).into(),
             user_agent: headers.map(|headers| first(Some(&headers.user_agent)).as_bytes().into()),
             content_type: first(self.resp_headers.content_type.as_ref()),
@@ -84,35 +92,28 @@ impl Entry<'_> {
     }
 }
 
-/// Syslog and Docker may put words of their own in front.
-fn object(line: &str) -> &str {
-    line.find('{').map_or(line, |start| &line[start..])
-}
-
 /// A failed request is logged twice, once as an error.
-fn parse(line: &str) -> Option<Entry<'_>> {
-    serde_json::from_str(object(line)).ok().filter(|entry: &Entry| !entry.logger.starts_with("http.log.error"))
+fn parse(json: &str) -> Option<Entry<'_>> {
+    serde_json::from_str(json).ok().filter(|entry: &Entry| !entry.logger.starts_with("http.log.error"))
 }
 
 pub fn is_in(window: &str, zone: &Zone) -> bool {
-    sample(window).any(|(_, line)| parse(line).is_some_and(|entry| entry.request(zone).is_ok()))
+    objects::sample(window).any(|json| parse(&json).is_some_and(|entry| entry.request(zone).is_ok()))
 }
 
 pub fn read(mut reader: Reader) -> Result<Reading, Problem> {
     let (zone, mut survey) = (reader.zone, Survey::default());
-    for entry in sample(reader.text.window()).filter_map(|(_, line)| parse(line)) {
-        entry.request(zone).iter().for_each(|request| survey.note(request));
+    for json in objects::sample(reader.text.window()) {
+        parse(&json).iter().flat_map(|entry| entry.request(zone)).for_each(|request| survey.note(&request));
     }
     let server = survey.server(reader.hints.trusted_proxies.as_deref());
-    reader.each_line(|line, window, number, sink| {
-        match parse(line).as_ref().map(|entry| entry.request(zone)) {
+    objects::each(&mut reader, false, |json, number, sink| {
+        match parse(json).as_ref().map(|entry| entry.request(zone)) {
             Some(Ok(request)) => sink(number, Line::Request(&request, &server)),
             Some(Err(rejection)) => sink(number, Line::Unreadable(rejection)),
-            None if serde_json::from_str::<IgnoredAny>(object(line)).is_ok() => sink(number, Line::LeftOut("not_data")),
-            None if line.len() == window.len() => sink(number, Line::Unreadable(unfinished())),
-            None => sink(number, Line::Unreadable(unreadable("malformed_json", "the line is not valid JSON"))),
-        }?;
-        Ok(line.len())
+            None if json.contains("handled request") => sink(number, Line::Unreadable(incomplete())),
+            None => sink(number, Line::LeftOut("not_data")),
+        }
     })?;
     Ok(Reading { format: "Caddy log", own_site: survey.own_site(), ..Reading::default() })
 }

@@ -3,11 +3,15 @@
 //! A CSV library would let one stray quote swallow the rest of the file, and would not see the quotes in `a, "b, c"`.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::text::first_line;
 
 /// How far a quoted cell may reach beyond its first line.
 const LONGEST_CELL: usize = 64 * 1024;
+
+/// How a quote is written within quotes. MySQL and R use the second.
+const ESCAPES: [&str; 2] = ["\"\"", "\\\""];
 
 pub type Cells<'a> = Vec<Cow<'a, str>>;
 
@@ -38,11 +42,12 @@ impl Separator {
         let (mut cells, mut rest, mut line) = (Vec::new(), text, first_line(text));
         loop {
             let padding = line.len() - line.trim_start_matches(|letter| self.is_padding(letter)).len();
-            let (cell, length) = self.quoted(&rest[padding..]).unwrap_or_else(|| {
-                let cell = &line[padding..];
-                let length = self.find(cell).unwrap_or(cell.len());
-                (cell[..length].trim().into(), length)
-            });
+            let (cell, length) =
+                ESCAPES.iter().find_map(|escape| self.quoted(&rest[padding..], escape)).unwrap_or_else(|| {
+                    let cell = &line[padding..];
+                    let length = self.find(cell).unwrap_or(cell.len());
+                    (cell[..length].trim_end_matches('\0').trim().into(), length)
+                });
             cells.push(cell);
             rest = &rest[padding + length..];
             line = line.get(padding + length..).unwrap_or_else(|| first_line(rest));
@@ -68,33 +73,28 @@ impl Separator {
     }
 
     /// A cell in quotes, and its length up to the next separator. A quote that is not closed there is plain text.
-    fn quoted(self, text: &str) -> Option<(Cow<'_, str>, usize)> {
+    fn quoted<'a>(self, text: &'a str, escape: &str) -> Option<(Cow<'a, str>, usize)> {
         let inner = text.strip_prefix('"')?;
         let bytes = &inner.as_bytes()[..inner.len().min(LONGEST_CELL)];
-        let (mut quotes, mut has_escapes) = (memchr::memchr_iter(b'"', bytes), false);
-        while let Some(at) = quotes.next() {
-            let after = inner[at + 1..].trim_start_matches(|letter| self.is_padding(letter));
-            let padding = inner.len() - at - 1 - after.len();
-            let is_closing = after.chars().next().is_none_or(|next| match self {
-                _ if matches!(next, '\n' | '\r') => true,
-                Self::Letter(letter) => next == letter,
-                Self::Spaces | Self::Gaps => padding > 0,
-            });
-            if is_closing {
-                let cell = inner[..at].trim();
-                let cell =
-                    if has_escapes { cell.replace("\\\"", "\"").replace("\"\"", "\"").into() } else { cell.into() };
-                return Some((cell, at + 2 + if matches!(self, Self::Letter(_)) { padding } else { 0 }));
+        let (mut at, mut has_escapes) = (0, false);
+        loop {
+            at += memchr::memchr2(b'"', escape.as_bytes()[0], bytes.get(at..)?)?;
+            match bytes[at] {
+                _ if inner[at..].starts_with(escape) => (at, has_escapes) = (at + 2, true),
+                b'"' => break,
+                _ => at += 2,
             }
-            // MySQL and R put a backslash before a quote, and all others double it.
-            if !inner[..at].ends_with('\\')
-                || inner[at + 1..].starts_with('"') && inner[at + 2..].starts_with(char::is_alphanumeric)
-            {
-                quotes.next().filter(|next| *next == at + 1)?;
-            }
-            has_escapes = true;
         }
-        None
+        let after = inner[at + 1..].trim_start_matches(|letter| self.is_padding(letter));
+        let padding = inner.len() - at - 1 - after.len();
+        let length = match (after.chars().next(), self) {
+            (None | Some('\n' | '\r'), _) => at + 2 + padding,
+            (Some(next), Self::Letter(letter)) if next == letter => at + 2 + padding,
+            (_, Self::Spaces | Self::Gaps) if padding > 0 => at + 2,
+            _ => return None,
+        };
+        let cell = inner[..at].trim();
+        Some((if has_escapes { cell.replace(escape, "\"").into() } else { cell.into() }, length))
     }
 }
 
@@ -112,31 +112,40 @@ impl Alignment {
         Self(names.iter().map(span).collect())
     }
 
-    /// Cells may have spaces in them or be empty, so each word goes to the name that it stands under.
-    pub fn split<'a>(&self, line: &'a str) -> Cells<'a> {
-        let mut ranges = vec![None::<(usize, usize)>; self.0.len()];
-        let (mut byte, mut place, mut column) = (0, 0, 0);
-        let mut follows_closely = false;
+    /// Cells may have spaces in them or be empty, so each word goes to the name that it stands under. Also returns
+    /// whether each cell lines up with its name, on the left or the right.
+    pub fn split<'a>(&self, line: &'a str) -> (Cells<'a>, bool) {
+        // Each cell's bytes and characters.
+        let mut found = vec![None::<(Range<usize>, Range<usize>)>; self.0.len()];
+        let (mut byte, mut place, mut column, mut follows_closely) = (0, 0, 0, false);
         for word in line.split(' ') {
             let end = place + word.chars().count();
-            if !word.is_empty() {
+            let is_row_number = place == 0 && end < self.0[0].0 && word.parse::<u64>().is_ok();
+            if !word.is_empty() && !is_row_number {
                 let distance = |index: &usize| self.0[*index].0.max(place) as i64 - self.0[*index].1.min(end) as i64;
                 let nearest = (column..self.0.len()).min_by_key(distance).unwrap_or(column);
-                if distance(&nearest) < 0 || !follows_closely || self.ends_at_name(line, byte, place, nearest) {
+                let next = (column + usize::from(found[column].is_some())).min(self.0.len() - 1);
+                let is_done = found[column]
+                    .as_ref()
+                    .is_some_and(|(_, letters)| letters.end == self.0[column].1 && letters.start != self.0[column].0);
+                if distance(&nearest) < 0 {
                     column = nearest;
+                } else if is_done || !follows_closely {
+                    column = next.max(self.0.partition_point(|(_, end)| *end <= place)).min(self.0.len() - 1);
                 }
-                ranges[column].get_or_insert((byte, 0)).1 = byte + word.len();
+                let (bytes, letters) = found[column].get_or_insert((byte..byte, place..place));
+                (bytes.end, letters.end) = (byte + word.len(), end);
             }
             (byte, place, follows_closely) = (byte + word.len() + 1, end + 1, !word.is_empty());
         }
-        ranges.into_iter().map(|range| range.map_or("", |(start, end)| &line[start..end]).into()).collect()
-    }
-
-    /// Whether the words from here on end just where this column's name does, as they would if aligned to the right.
-    fn ends_at_name(&self, line: &str, byte: usize, place: usize, column: usize) -> bool {
-        let (start, end) = self.0[column];
-        let mut letters = line[byte..].chars().skip(end.saturating_sub(place + 1));
-        place < start && letters.next().is_some_and(|last| last != ' ') && letters.next().is_none_or(|next| next == ' ')
+        let lines_up = |(index, cell): (usize, &Option<(_, Range<usize>)>)| {
+            cell.as_ref().is_none_or(|(_, Range { start, end })| {
+                *start == self.0[index].0 && self.0.get(index + 1).is_none_or(|next| *end < next.0)
+                    || *end == self.0[index].1 && (index == 0 || *start > self.0[index - 1].1)
+            })
+        };
+        let is_lined_up = found.iter().enumerate().all(lines_up);
+        (found.into_iter().map(|cell| cell.map_or("", |(bytes, _)| &line[bytes]).into()).collect(), is_lined_up)
     }
 }
 

@@ -8,6 +8,7 @@ use super::amounts::{DecimalMark, Figure};
 use super::dates::{self, When};
 use super::{Hints, Line, Problem, Sink, unreadable};
 use crate::domain::calendar::Zone;
+use crate::domain::network::parse_address;
 use crate::domain::quote;
 use crate::ingest::Rejection;
 use crate::ingest::event::{Event, Field, Value};
@@ -25,7 +26,7 @@ const USUAL: [(Field, &str); 12] = [
     ),
     (
         Field::Time,
-        "time timestamp datetime eventtime eventtimestamp ts occurredat visitedat visittime date eventdate visitdate \
+        "timestamp datetime eventtimestamp eventtime time ts occurredat visitedat visittime date eventdate visitdate \
          orderdate ordertime orderedat purchasedate invoicedate transactiondate transactiontime createdat created \
          createdon createtime createddate datecreated loggedat logintime logindate timelocal timeiso8601 day dt \
          时间 日期 访问时间 下单时间 创建时间",
@@ -33,7 +34,7 @@ const USUAL: [(Field, &str); 12] = [
     (Field::Url, "url pageurl pagelocation page pagepath path pathname urlpath uri requesturi 页面"),
     (Field::Referrer, "referrer referer pagereferrer referrerurl httpreferer"),
     (Field::Event, "event eventname eventtype 事件"),
-    (Field::Amount, "amount revenue total price value 金额"),
+    (Field::Amount, "amount revenue total 金额"),
     (Field::Group, "group"),
     (Field::Channel, "channel 渠道"),
     (Field::Props, "props"),
@@ -112,6 +113,14 @@ impl<'a> Columns<'a> {
         if names[time].to_ascii_lowercase().trim_end_matches([')', ']']).ends_with("utc") {
             columns.zone = Zone::UTC;
         }
+        // Beside a `username` or an `email`, `id` is likely to be the person's.
+        let is_named = |field, is: fn(&str) -> bool| columns.index(field).is_some_and(|index| is(&plain_names[index]));
+        if is_named(Field::Id, |name| name == "id")
+            && is_named(Field::Visitor, |name| name != "visitor" && !name.ends_with("id"))
+            && hints.columns.iter().all(|(field, _)| *field != Field::Id)
+        {
+            columns.found.retain(|(field, _)| *field != Field::Id);
+        }
         // An amount is summed for an event.
         if columns.index(Field::Event).is_none() && hints.event_name.is_none() {
             if hints.columns.iter().any(|(field, name)| *field == Field::Amount && !name.is_empty()) {
@@ -132,8 +141,13 @@ impl<'a> Columns<'a> {
         }
     }
 
-    fn index(&self, field: Field) -> Option<usize> {
+    pub fn index(&self, field: Field) -> Option<usize> {
         self.found.iter().find(|(own, _)| *own == field).map(|(_, index)| *index)
+    }
+
+    /// The number of the last column that is read.
+    pub fn reach(&self) -> usize {
+        self.found.iter().map(|(_, index)| *index).chain(self.clock).max().map_or(0, |index| index + 1)
     }
 
     /// How many of the names are of any use.
@@ -153,10 +167,13 @@ impl<'a> Columns<'a> {
         let text = |index: Option<usize>| row.get(index?)?.as_label().filter(|text| !text.trim().is_empty());
         let read = |text: &str| dates::read(text, &self.zone).ok_or_else(|| dates::unreadable_time(text));
         match (text(self.index(Field::Time)), text(self.clock)) {
-            // The second column may have the date too.
-            (Some(date), Some(clock)) => {
+            (Some(date), Some(clock)) if clock.contains(':') => {
+                // Data frames add a midnight to a date, and the second column may have the date too.
+                let date = date.trim_end_matches(" 00:00:00");
                 read(&format!("{date} {clock}")).or_else(|wrong| read(clock).map_err(|_| wrong))
             }
+            // It holds a Unix time, or perhaps a duration.
+            (Some(date), Some(clock)) => read(clock).ok().filter(|_| clock.len() > 8).map_or_else(|| read(date), Ok),
             (Some(text), None) | (None, Some(text)) => read(text),
             (None, None) => Err(unreadable("missing_time", "the row has no time")),
         }
@@ -171,9 +188,16 @@ impl<'a> Columns<'a> {
         }
     }
 
-    pub fn pass(&mut self, row: &[Value<'_>], line: u64, sink: &mut Sink<'_>) -> Result<(), Problem> {
+    /// `when` is what [`Self::when`] makes of the row.
+    pub fn pass(
+        &mut self,
+        row: &[Value<'_>],
+        when: Result<When, Rejection>,
+        line: u64,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Problem> {
         self.learn(row);
-        let when = match self.when(row) {
+        let when = match when {
             Ok(when) => when,
             Err(rejection) => return sink(line, Line::Unreadable(rejection)),
         };
@@ -181,14 +205,17 @@ impl<'a> Columns<'a> {
         for (field, value) in self.found.iter().filter_map(|(field, index)| Some((*field, row.get(*index)?))) {
             let value = match (field, value) {
                 (Field::Time, _) => continue,
-                (Field::Amount, Value::Text(cell)) if matches!(cell.trim(), "-" | "") => continue,
+                (Field::Amount, Value::Text(cell)) if cell == "-" || MISSING.contains(&cell.trim()) => continue,
                 (Field::Amount, Value::Text(cell)) => Value::Text(self.amount(cell, line)?.into()),
                 (Field::Props, Value::Text(json)) => Value::Nested(json),
                 // Beside an ID, an address that is masked or missing costs nothing.
-                (Field::Ip, Value::Text(ip)) if crate::domain::network::parse_address(ip).is_none() => continue,
+                (Field::Ip, Value::Text(ip)) if parse_address(ip).is_none() => continue,
                 _ => value.clone(),
             };
             event.put(field, value);
+        }
+        if !event.has_any(&[Field::Visitor, Field::Ip]) {
+            return sink(line, Line::Unreadable(unreadable("missing_visitor", "the row has no visitor")));
         }
         if event.text(Field::Event) == Ok(None) {
             match &self.hints.event_name {

@@ -12,12 +12,12 @@ use super::request::{Request, Survey, bare_host};
 use super::text::sample;
 use super::{Line, Problem, Reader, Reading, dates, unfinished, unreadable};
 use crate::domain::calendar::Zone;
-use crate::domain::network::parse_address;
+use crate::domain::network::{is_public, parse_address};
 use crate::ingest::Rejection;
 
 pub fn is_in(window: &str, zone: &Zone) -> bool {
     let mut parser = Parser::new(zone);
-    // A table may hold log lines in a column, where their quotes are doubled.
+
     sample(window).any(|(_, line)| parser.parse(line).is_ok())
 }
 
@@ -103,13 +103,17 @@ fn read_head<'a>(head: &'a str, request: &mut Request<'a>) -> Option<()> {
     while before.ends_with(',') {
         before = last_word(before).0;
     }
-    let (chain, host) = (before_ident[before.len()..].trim_ascii(), bare_host(last_word(before).1));
+    let (chain, first) = (before_ident[before.len()..].trim_ascii(), last_word(before).1);
+    let host = bare_host(first);
     if chain.contains(',') {
         request.forwarded_for = chain;
     } else {
         request.peer = peer;
     }
-    if is_name(host) && host.contains(|letter: char| letter.is_ascii_alphanumeric()) {
+    if parse_address(first).is_some() && host == first && parse_address(peer).is_some_and(|peer| !is_public(peer)) {
+        // The client, and then the proxy.
+        request.forwarded_for = host;
+    } else if is_name(host) && host.contains(|letter: char| letter.is_ascii_alphanumeric()) {
         request.host = host;
     }
     (!chain.is_empty() && (is_name(peer) || chain.split(',').any(|hop| hop == "unix:" || parse_address(hop).is_some())))

@@ -7,6 +7,7 @@ mod columns;
 pub mod dates;
 mod json;
 mod log;
+mod objects;
 pub mod order;
 pub mod request;
 mod table;

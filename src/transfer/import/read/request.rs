@@ -88,7 +88,7 @@ impl Survey {
         self.requests += 1;
         self.forwarded += usize::from(request.hops().next().is_some_and(is_public));
         // Other sites embed pictures and link to files, but rarely load styles or icons.
-        let path = request.target.split('?').next().unwrap_or_default();
+        let path = request.target.split('?').next().unwrap_or_default().to_ascii_lowercase();
         if request.host.is_empty()
             && [".css", ".js", ".ico"].iter().any(|ending| path.ends_with(ending))
             && let Some(host) = host_of(&request.referrer)

@@ -8,9 +8,9 @@ use std::cmp::Reverse;
 use super::cells::{Alignment, Cells, Separator, join_times};
 use super::columns::{Columns, value};
 use super::text::{first_line, sample};
-use super::{Hints, Line, Problem, Reader, Reading, unfinished, unreadable};
+use super::{Hints, Line, Problem, Reader, Reading, Sink, unfinished, unreadable};
 use crate::domain::calendar::Zone;
-use crate::ingest::event::Value;
+use crate::ingest::event::{Field, Value};
 
 const TITLE_LINES: usize = 50;
 const LONGEST_HEADER: usize = 64 * 1024;
@@ -25,34 +25,28 @@ struct Table<'a> {
     columns: Columns<'a>,
     /// Each row starts with a number or name that the header has no name for, as R and pandas write them.
     has_row_names: bool,
+    /// Some row has left out its last cells.
+    is_ragged: bool,
+    hints: &'a Hints,
+    zone: &'a Zone,
 }
 
 pub fn read(mut reader: Reader) -> Result<Reading, Problem> {
-    let (mut table, start) = Table::find(reader.text.window(), reader.hints, reader.zone)?;
-    reader.text.advance(start);
-    table.survey(reader.text.window());
+    let (mut table, title, header) = Table::find(reader.text.window(), reader.hints, reader.zone)?;
+    let (format, columns) = (table.separator.format(), table.columns.describe(&table.names));
+    table.survey(&reader.text.window()[title + header..]);
+    let mut title_lines = sample(&reader.text.window()[..title]).count();
+    let mut header = Some(header).filter(|length| *length > 0);
     reader.each_line(|line, window, number, sink| {
-        if is_rule(line) {
-            return Ok(line.len());
-        }
-        let (cells, length) = table.split(line, window);
-        let (row, width) = (values(&cells), table.names.len());
-        if cells.iter().all(|cell| cell.is_empty()) {
-            return Ok(length);
-        }
-        if table.is_remark(line, &cells) && table.columns.when(&row).is_err() {
-            sink(number, Line::LeftOut("not_data"))?;
-        } else if cells.len() < width && length == window.len() && row.len() > 1 {
-            sink(number, Line::Unreadable(unfinished()))?;
-        } else if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
-            let detail = format!("the row has {} cells, and the header {width}", cells.len());
-            sink(number, Line::Unreadable(unreadable("too_many_cells", detail)))?;
-        } else {
-            table.columns.pass(&row, number, sink)?;
-        }
-        Ok(length)
+        title_lines = match title_lines.checked_sub(1) {
+            Some(left) if is_rule(line) => left,
+            Some(left) => sink(number, Line::LeftOut("not_data")).map(|()| left)?,
+            None if is_rule(line) => 0,
+            None => return header.take().map_or_else(|| table.read_row(line, window, number, sink), Ok),
+        };
+        Ok(line.len())
     })?;
-    Ok(Reading { format: table.separator.format(), columns: table.columns.describe(&table.names), own_site: None })
+    Ok(Reading { format, columns, own_site: None })
 }
 
 fn values<'a>(cells: &'a Cells<'_>) -> Vec<Value<'a>> {
@@ -64,20 +58,22 @@ fn is_rule(line: &str) -> bool {
 }
 
 impl<'a> Table<'a> {
-    /// Also returns where its rows start. A title may happen to have the right words, so the rows below have a say.
-    fn find(window: &str, hints: &'a Hints, zone: &Zone) -> Result<(Self, usize), Problem> {
+    /// Also returns the lengths of its title and its header.
+    fn find(window: &str, hints: &'a Hints, zone: &'a Zone) -> Result<(Self, usize, usize), Problem> {
         let lines = || sample(window).filter(|(_, line)| line.len() <= LONGEST_HEADER && !is_rule(line));
         let candidates = || {
             lines().take(TITLE_LINES).flat_map(|(start, _)| Separator::all().map(move |separator| (start, separator)))
         };
+        // A title may happen to have the right words, so the header is the last such line above the first dated row.
         let tables = candidates().filter_map(|(start, separator)| {
             let (table, length) = Self::under(&window[start..], separator, hints, zone).ok()?;
-            let (has_header, rows) = (length > 0, &window[start + length..]);
-            let merit = (table.dated_rows(rows) > 0, table.alignment.is_none(), table.columns.count(), has_header);
-            Some((merit, table, start + length))
+            let first_row =
+                table.dated_rows(&window[start + length..]).next().map_or(usize::MAX, |at| start + length + at);
+            let rank = (first_row, table.alignment.is_some(), Reverse(start), Reverse(table.columns.count()));
+            Some((rank, (table, start, length)))
         });
-        if let Some((_, table, start)) = tables.min_by_key(|(merit, ..)| Reverse(*merit)) {
-            return Ok((table, start));
+        if let Some((_, best)) = tables.min_by_key(|(rank, _)| *rank) {
+            return Ok(best);
         }
         // The error lists the first line that is as wide as most.
         let width = |separator: Separator, line| join_times(separator.split(line).0).len();
@@ -87,13 +83,15 @@ impl<'a> Table<'a> {
             Reverse((alike > 1, alike > 0 && matches!(separator, Separator::Letter(_)), alike))
         };
         match candidates().min_by_key(likeness).filter(|best| likeness(best).0 > (false, false, usize::MAX)) {
-            Some((start, separator)) => Self::under(&window[start..], separator, hints, zone),
+            Some((start, separator)) => {
+                Err(Self::under(&window[start..], separator, hints, zone).err().unwrap_or(Problem::UnknownFormat))
+            }
             None => Err(Problem::UnknownFormat),
         }
     }
 
     /// The table whose header `text` starts with, and that header's length. Columns given by number need none.
-    fn under(text: &str, separator: Separator, hints: &'a Hints, zone: &Zone) -> Result<(Self, usize), Problem> {
+    fn under(text: &str, separator: Separator, hints: &'a Hints, zone: &'a Zone) -> Result<(Self, usize), Problem> {
         let (is_aligned, (names, length)) = (!matches!(separator, Separator::Letter(_)), separator.split(text));
         let names = if is_aligned { join_times(names) } else { names };
         let mut columns = Columns::find(&names, hints, zone)?;
@@ -103,40 +101,86 @@ impl<'a> Table<'a> {
             Ok(_) => ((1..=names.len()).map(|number| number.to_string()).collect(), 0),
             Err(_) => (names.into_iter().map(Cow::into_owned).collect(), length),
         };
-        Ok((Self { separator, names, alignment, columns, has_row_names: false }, length))
+        Ok((Self { separator, names, alignment, columns, has_row_names: false, is_ragged: false, hints, zone }, length))
     }
 
-    fn rows<'t>(&self, window: &'t str) -> impl Iterator<Item = Cells<'t>> {
-        sample(window).filter(|(_, line)| !is_rule(line)).map(|(start, line)| self.split(line, &window[start..]).0)
+    /// The first rows, each with where it starts.
+    fn rows<'t>(&self, window: &'t str) -> impl Iterator<Item = (usize, Cells<'t>)> {
+        let lines = sample(window).filter(|(_, line)| line.len() <= LONGEST_HEADER && !is_rule(line));
+        lines.map(|(start, line)| (start, self.split(line, &window[start..]).0))
     }
 
-    fn dated_rows(&self, window: &str) -> usize {
+    /// Where those of the very first rows start that have a time.
+    fn dated_rows(&self, window: &str) -> impl Iterator<Item = usize> {
         let is_dated = |cells: &Cells| cells.len() <= self.names.len() + 1 && self.columns.when(&values(cells)).is_ok();
-        self.rows(window).take(100).filter(is_dated).count()
+        self.rows(window).take(TITLE_LINES).filter_map(move |(start, cells)| is_dated(&cells).then_some(start))
+    }
+
+    /// Returns the row's length.
+    fn read_row(&mut self, line: &str, window: &str, number: u64, sink: &mut Sink<'_>) -> Result<usize, Problem> {
+        let (cells, length) = self.split(line, window);
+        if cells.iter().all(|cell| cell.is_empty()) {
+            return Ok(length);
+        }
+        let (row, width) = (values(&cells), self.names.len());
+        let when = self.columns.when(&row);
+        let is_cut =
+            length == window.len() && !self.is_ragged && cells.len() < width && cells.len() <= self.columns.reach();
+        self.is_ragged |= cells.len() < width && when.is_ok();
+        if when.is_err() && (self.follow_header(&cells, window) || is_remark(line, &cells)) {
+            sink(number, Line::LeftOut("not_data"))?;
+        } else if is_cut {
+            sink(number, Line::Unreadable(unfinished()))?;
+        } else if cells.iter().skip(width).any(|cell| !cell.is_empty()) {
+            let detail = format!("the row has {} cells, and the header {width}", cells.len());
+            sink(number, Line::Unreadable(unreadable("too_many_cells", detail)))?;
+        } else {
+            self.columns.pass(&row, when, number, sink)?;
+        }
+        Ok(length)
+    }
+
+    /// Returns whether this row is a header. Files that were joined each have one, perhaps in another order.
+    fn follow_header(&mut self, cells: &Cells<'_>, window: &str) -> bool {
+        let time =
+            self.columns.index(Field::Time).map(|index| &self.names[index]).filter(|name| name.parse::<u32>().is_err());
+        let is_header = time.is_some_and(|time| cells.iter().any(|cell| cell.eq_ignore_ascii_case(time)));
+        if is_header
+            && *cells != self.names
+            && let Ok((table, _)) = Self::under(window, self.separator, self.hints, self.zone)
+        {
+            *self = Self { has_row_names: self.has_row_names, ..table };
+        }
+        is_header
     }
 
     /// Learns what the first rows can tell.
     fn survey(&mut self, window: &str) {
         let is_wider = |(_, line): &(usize, &str)| {
-            let cells = self.separator.split(line).0;
+            let cells = match self.alignment {
+                Some(_) => join_times(Separator::Spaces.split(line).0),
+                None => self.separator.split(line).0,
+            };
             let is_numbered = cells[0].parse::<u64>().is_ok() || line.starts_with('"');
-            let cells = if self.alignment.is_some() { join_times(cells) } else { cells };
             is_numbered && cells.len() == self.names.len() + 1 && !cells[self.names.len()].is_empty()
         };
         if sample(window).take(100).filter(is_wider).count() * 2 > sample(window).take(100).count() {
-            let without = self.dated_rows(window);
+            let without = self.dated_rows(window).count();
             self.has_row_names = true;
-            self.has_row_names = self.dated_rows(window) >= without;
+            self.has_row_names = self.dated_rows(window).count() >= without;
         }
-        for cells in self.rows(window).collect::<Vec<_>>() {
+        for (_, cells) in self.rows(window).collect::<Vec<_>>() {
             self.columns.learn(&values(&cells));
         }
     }
 
     /// The cells of the row that starts with this line, and that row's length.
     fn split<'t>(&self, line: &'t str, window: &'t str) -> (Cells<'t>, usize) {
+        if let Some(alignment) = &self.alignment {
+            return (self.split_aligned(line, alignment), line.len());
+        }
         let width = self.names.len() + usize::from(self.has_row_names);
-        let (mut cells, mut length) = self.separator.split(if self.alignment.is_some() { line } else { window });
+        let (mut cells, mut length) = self.separator.split(window);
         // Two stray quotes would make one row of all the lines between them.
         if length > line.len()
             && (cells.len() != width
@@ -144,32 +188,43 @@ impl<'a> Table<'a> {
         {
             (cells, length) = self.separator.split(line);
         }
-        if let Some(alignment) = self.alignment.as_ref().filter(|_| cells.len() != width) {
-            let others = [Separator::Gaps.split(line).0, join_times(Separator::Spaces.split(line).0)];
-            cells = others.into_iter().find(|cells| cells.len() == width).unwrap_or_else(|| {
-                let name =
-                    if self.has_row_names { line.trim_start().split(' ').next().unwrap_or_default() } else { "" };
-                let mut cells = alignment.split(line);
-                cells[0] = cells[0].strip_prefix(name).unwrap_or(&cells[0]).trim().to_owned().into();
-                self.has_row_names.then(Cow::default).into_iter().chain(cells).collect()
-            });
-        }
         cells.drain(..usize::from(self.has_row_names));
         (cells, length)
+    }
+
+    /// Goes by where the words stand if they line up with the header, and else by how many there are.
+    fn split_aligned<'t>(&self, line: &'t str, alignment: &Alignment) -> Cells<'t> {
+        let (by_place, is_lined_up) = alignment.split(line);
+        if is_lined_up && !line.contains(['"', '\t']) {
+            return by_place;
+        }
+        let by_count = [Separator::Spaces, Separator::Gaps].into_iter().find_map(|separator| {
+            let mut cells = join_times(separator.split(line).0);
+            cells.drain(..usize::from(self.has_row_names));
+            (cells.len() == self.names.len()).then_some(cells)
+        });
+        by_count.unwrap_or_else(|| {
+            // A last column that is not read may have any number of words.
+            let mut words = join_times(Separator::Spaces.split(line).0);
+            words.drain(..usize::from(self.has_row_names));
+            if words.len() > self.names.len() && self.columns.reach() < self.names.len() {
+                words.truncate(self.names.len());
+            }
+            words
+        })
     }
 
     fn is_whole_row(&self, line: &str) -> bool {
         let cells = self.separator.split(line).0;
         cells.len() >= self.names.len() && self.columns.when(&values(&cells)).is_ok()
     }
+}
 
-    /// The header again, a total, a comment, or a count of rows.
-    fn is_remark(&self, line: &str, cells: &Cells<'_>) -> bool {
-        let is_total =
-            |cell: &Cow<str>| TOTALS.iter().any(|total| cell.trim_end_matches(':').eq_ignore_ascii_case(total));
-        let mut words = line.trim_start_matches(['(', '[']).split([' ', ')']);
-        let is_count = words.next().is_some_and(|count| count.parse::<u64>().is_ok())
-            && words.next().is_some_and(|word| matches!(word, "row" | "rows"));
-        is_count || line.starts_with('#') || *cells == self.names || cells.iter().any(is_total)
-    }
+/// A total, a comment, or a count of rows.
+fn is_remark(line: &str, cells: &Cells<'_>) -> bool {
+    let is_total = |cell: &Cow<str>| TOTALS.iter().any(|total| cell.trim_end_matches(':').eq_ignore_ascii_case(total));
+    let mut words = line.trim_start_matches(['(', '[']).split([' ', ')']);
+    let is_count = words.next().is_some_and(|count| count.parse::<u64>().is_ok())
+        && words.next().is_some_and(|word| matches!(word, "row" | "rows"));
+    is_count || line.starts_with('#') || cells.iter().any(is_total)
 }

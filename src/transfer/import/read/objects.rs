@@ -1,0 +1,125 @@
+//! Takes JSON objects from a file one by one, so that an array of any size fits and a broken object costs only itself.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::text::{LONGEST, first_line};
+use super::{Line, Problem, Reader, Sink, unfinished, unreadable};
+
+const SAMPLE_OBJECTS: usize = 1000;
+/// An object that goes wrong beyond this is not searched for others, which keeps the time linear.
+const USUAL_LENGTH: usize = 8192;
+/// Of what syslog or Docker puts in front of a line.
+const LONGEST_PREFIX: usize = 200;
+
+enum Piece<'a> {
+    Object(Cow<'a, str>),
+    /// Of an array.
+    End,
+    Gap,
+    Broken,
+}
+
+/// Calls `read` with each object and its line's number, up to the end of the file or else of the array.
+pub fn each(
+    reader: &mut Reader,
+    ends_with_array: bool,
+    mut read: impl FnMut(&str, u64, &mut Sink<'_>) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    let Reader { text, sink, .. } = reader;
+    while text.has_more()? {
+        let (piece, length) = next(text.window());
+        match piece {
+            Piece::Object(json) => read(&json, text.line, sink)?,
+            Piece::End if ends_with_array => break,
+            Piece::End | Piece::Gap => {}
+            Piece::Broken
+                if length == text.window().len()
+                    && length <= LONGEST
+                    && first_line(text.window()).len() == text.window().len() =>
+            {
+                sink(text.line, Line::Unreadable(unfinished()))?;
+            }
+            Piece::Broken => {
+                sink(
+                    text.line,
+                    Line::Unreadable(unreadable("malformed_json", "expected a JSON object of up to 1 MiB")),
+                )?;
+            }
+        }
+        text.advance(length);
+    }
+    Ok(())
+}
+
+/// The first objects.
+pub fn sample(mut text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let pieces = std::iter::from_fn(move || {
+        let (piece, length) = next(Some(text).filter(|text| !text.is_empty())?);
+        text = &text[length..];
+        Some(piece)
+    });
+    pieces.take(2 * SAMPLE_OBJECTS).filter_map(|piece| if let Piece::Object(json) = piece { Some(json) } else { None })
+}
+
+/// What `text` starts with, and its length.
+fn next(text: &str) -> (Piece<'_>, usize) {
+    let gap = text.len() - text.trim_start_matches([' ', '\t', '\n', '\r', ',', '[']).len();
+    match text.as_bytes()[0] {
+        _ if gap > 0 => (Piece::Gap, gap),
+        b']' => (Piece::End, 1),
+        b'#' | b'/' | b'`' => (Piece::Gap, first_line(text).len()),
+        b'{' => match raw(head(text, USUAL_LENGTH)) {
+            Ok(json) => (Piece::Object(json.into()), json.len()),
+            Err(cause) if cause.is_eof() && text.len() > USUAL_LENGTH => match raw(text) {
+                Ok(json) => (Piece::Object(json.into()), json.len()),
+                Err(_) => broken(text, USUAL_LENGTH),
+            },
+            Err(_) => mend(head(text, USUAL_LENGTH)).unwrap_or_else(|| broken(text, 1)),
+        },
+        _ => match first_line(head(text, LONGEST_PREFIX)).split_once('{') {
+            Some((prefix, _)) if !prefix.contains('"') => (Piece::Gap, prefix.len()),
+            _ if text.starts_with(['"', '}']) => broken(text, 1),
+            _ => (Piece::Broken, first_line(text).len()),
+        },
+    }
+}
+
+fn head(text: &str, most: usize) -> &str {
+    &text[..(0..=most.min(text.len())).rfind(|end| text.is_char_boundary(*end)).unwrap_or(0)]
+}
+
+/// The JSON value that `text` starts with.
+pub fn raw(text: &str) -> serde_json::Result<&str> {
+    <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(head(text, LONGEST))).map(RawValue::get)
+}
+
+/// Reaches up to the next object that starts a line, or follows another or Docker's prefix.
+fn broken(text: &str, from: usize) -> (Piece<'_>, usize) {
+    let starts_anew = |at: &usize| {
+        let before = text[..*at].trim_end_matches([' ', '\t']);
+        *at >= from && (before.ends_with(['\n', '\r']) || before.ends_with("},") || before.ends_with('|'))
+    };
+    (Piece::Broken, memchr::memchr_iter(b'{', text.as_bytes()).find(starts_anew).unwrap_or(text.len()))
+}
+
+/// The object that `text` starts with, without Python's `NaN` and the commas that people leave before a bracket.
+fn mend(text: &str) -> Option<(Piece<'_>, usize)> {
+    let (mut json, mut rest, mut depth) = (String::new(), text, 0);
+    while depth > 0 || json.is_empty() {
+        let letter = rest.chars().next()?;
+        let no_number = ["NaN", "Infinity", "-Infinity"].iter().find(|word| rest.starts_with(**word));
+        let (length, mended) = match letter {
+            '"' => (raw(rest).ok()?.len(), None),
+            ',' if rest[1..].trim_start().starts_with(['}', ']']) => (1, Some("")),
+            '\n' | '\r' if rest[1..].starts_with('{') => return None,
+            _ => no_number.map_or((letter.len_utf8(), None), |word| (word.len(), Some("null"))),
+        };
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        json.push_str(mended.unwrap_or(&rest[..length]));
+        rest = &rest[length..];
+    }
+    raw(&json).is_ok().then(|| (Piece::Object(json.into()), text.len() - rest.len()))
+}
