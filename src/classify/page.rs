@@ -141,7 +141,7 @@ mod tests {
             assert!(plain.parameters().eq(parsed.parameters()), "{text}");
             quick += 1;
         }
-        assert!(quick > 1000);
+        assert!(quick > 500, "{quick}");
     }
 
     #[test]

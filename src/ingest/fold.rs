@@ -13,7 +13,7 @@ use crate::domain::clock::HOUR;
 use crate::domain::journal::Journal;
 use crate::domain::tally::Tally;
 use crate::store::keys::Retention;
-use crate::store::tallies::{Parts, Revision};
+use crate::store::tallies::{Parts, Revision, Saving, StoredTally};
 use crate::store::{Destination, Result, Store};
 
 /// Enough for Redis to save several tables with one write to disk.
@@ -75,16 +75,20 @@ async fn fold_table(
         if stored.through >= journal.end {
             return Ok(0);
         }
-        let mut tally = Tally::new(term, breakdown, stored.losses);
-        tally.rows.reserve(stored.parts.iter().map(Vec::len).sum::<usize>() / 64);
-        stored.parts.iter().try_for_each(|part| tally.load(part))?;
-        journal.items(term, stored.through).for_each(|item| tally.add(item, |_| true));
-        let dropped = tally.evict(&to.site.settings);
-        let adds = tally.take_sketch_adds();
-
         let revision = Revision { to, journal, term, breakdown, deadline, was_through: stored.through };
-        if let Some(bytes) = store.save_tally(&revision, &tally, &adds, &dropped).await? {
+        if let Some(bytes) = store.save_tally(revise(stored, &revision)?).await? {
             return Ok(bytes);
         }
     }
+}
+
+/// Takes the table, so that its rows are freed before Redis is waited for.
+fn revise(stored: StoredTally, revision: &Revision<'_>) -> Result<Saving> {
+    let mut tally = Tally::new(revision.term, revision.breakdown, stored.losses);
+    tally.rows.reserve(stored.parts.iter().map(Vec::len).sum::<usize>() / 64);
+    stored.parts.iter().try_for_each(|part| tally.load(part))?;
+    revision.journal.items(revision.term, stored.through).for_each(|item| tally.add(item, |_| true));
+    let dropped = tally.evict(&revision.to.site.settings);
+    let adds = tally.take_sketch_adds();
+    Ok(revision.saving(&tally, &adds, &dropped))
 }

@@ -56,6 +56,12 @@ pub struct Revision<'a> {
     pub was_through: u64,
 }
 
+/// The calls that feed a table's sketches, which is safe to repeat, and then replace it.
+pub struct Saving {
+    scripts: Vec<Invocation>,
+    bytes: usize,
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 enum Step {
@@ -117,18 +123,9 @@ impl Store {
         Ok(keys)
     }
 
-    /// Feeds the sketches, which is safe to repeat, and then replaces the table. Returns the bytes written, or `None`
-    /// if another fold has changed the table meanwhile.
-    pub async fn save_tally(
-        &self,
-        revision: &Revision<'_>,
-        tally: &Tally<'_>,
-        adds: &[(RowName<'_>, Vec<Mark>)],
-        dropped: &[RowName<'_>],
-    ) -> Result<Option<usize>> {
-        let (parts, feedings) = (tally.encode(), revision.feedings(adds));
-        let bytes = parts.iter().map(Vec::len).sum();
-        for script in feedings.into_iter().chain([revision.saving(parts, bytes, tally.losses, dropped)]) {
+    /// Returns the bytes written, or `None` if another fold has changed the table meanwhile.
+    pub async fn save_tally(&self, Saving { scripts, bytes }: Saving) -> Result<Option<usize>> {
+        for script in scripts {
             match self.step(&script).await? {
                 Step::Conflict => return Ok(None),
                 Step::Overtaken => return Ok(Some(0)),
@@ -169,6 +166,13 @@ fn fold_plan(call: &mut Call, to: &Destination, journal: &Journal) -> Value {
 }
 
 impl Revision<'_> {
+    pub fn saving(&self, tally: &Tally<'_>, adds: &[(RowName<'_>, Vec<Mark>)], dropped: &[RowName<'_>]) -> Saving {
+        let (parts, mut scripts) = (tally.encode(), self.feedings(adds));
+        let bytes = parts.iter().map(Vec::len).sum();
+        scripts.push(self.replacement(parts, bytes, tally.losses, dropped));
+        Saving { scripts, bytes }
+    }
+
     fn plan(&self, call: &mut Call) -> Value {
         let mut plan = fold_plan(call, self.to, self.journal);
         plan["spread"] = self.to.shard.spread.into();
@@ -201,7 +205,7 @@ impl Revision<'_> {
         scripts
     }
 
-    fn saving(&self, parts: Vec<Vec<u8>>, bytes: usize, losses: Losses, dropped: &[RowName]) -> Invocation {
+    fn replacement(&self, parts: Vec<Vec<u8>>, bytes: usize, losses: Losses, dropped: &[RowName]) -> Invocation {
         let mut call = Call::default();
         let mut plan = self.plan(&mut call);
         plan["was_through"] = self.was_through.into();

@@ -1,4 +1,4 @@
-//! Stores the spooled visits that the ledger lacks, oldest day first and all shards at once.
+//! Stores the spooled visits that the ledger lacks, oldest day first.
 //!
 //! Each write takes the next number in its shard's ledger of that day, so of two imports that race one is refused, and
 //! compares again.
@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::forecast::{catch_up, keys};
@@ -28,6 +28,8 @@ use crate::store::{Destination, Store};
 /// How long one write may take, through a failover or a backup's pause.
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(200);
+/// Each may have a fold under way, which takes memory.
+const SHARDS_AT_ONCE: usize = 4;
 /// As many as a batch can take.
 const READ_AHEAD: usize = 2000;
 /// Redis remembers event IDs for up to two days, so only so recent an event can also have been sent live.
@@ -107,7 +109,7 @@ impl<'a> Writer<'a> {
                     Part { store, lane, day: portion.day, source, next_mark, watcher }.store(waiting).await
                 }
             });
-        let outcomes = try_join_all(shards).await?;
+        let outcomes: Vec<Outcome> = stream::iter(shards).buffer_unordered(SHARDS_AT_ONCE).try_collect().await?;
         for outcome in &outcomes {
             file.counted += outcome.counted;
             file.leave_out("duplicate", outcome.duplicates);
@@ -166,6 +168,11 @@ impl Part<'_> {
         while waiting.fill()? {
             let mut batch =
                 self.lane.sender.batch(self.day, waiting.queue.iter().filter_map(|(_, visit)| visit.as_ref()));
+            // A visitor's requests come in bursts, and each value costs a small sketch up to three microseconds.
+            for adds in &mut batch.write.sketches {
+                adds.visitors.sort_unstable();
+                adds.visitors.dedup();
+            }
             let rows = waiting.rows_before(batch.visits());
             let mark = self.source.mark(waiting.queue.iter().take(rows).map(|(key, _)| *key));
             batch.write.mark = Some(MarkMove::adding(self.next_mark, mark));

@@ -11,6 +11,8 @@ async fn every_export_gives_the_rows_of_a_clean_file() {
     let utf16 = format!("\u{feff}{}", CLEAN.replace(',', "\t").replace('\n', "\r\n"));
     desk.finds_the_same(2, "", Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes))).await;
     desk.finds_the_same(2, "--encoding gbk ", encoding_rs::GBK.encode(&CLEAN.replace("user_id", "用户ID")).0).await;
+    desk.refuses("variant", "--encoding").await;
+    desk.save("latin", b"user,date,event\na,2025-03-01,caf\xe9\n").refuses("latin", "--encoding").await;
     desk.finds_the_same(2, "--visitor 1 --time 2 --group 3 ", CLEAN.split_once('\n').unwrap().1).await;
     desk.finds_the_same(2, "--visitor who --time When ", CLEAN.replace("user_id,timestamp", "Who,when")).await;
     for text in [

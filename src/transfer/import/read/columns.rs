@@ -73,7 +73,10 @@ impl<'a> Columns<'a> {
         let names: Vec<&str> = names.iter().map(AsRef::as_ref).collect();
         let plain_names: Vec<String> = names.iter().map(|name| plain(name)).collect();
         let place = |wanted: &str| plain_names.iter().position(|name| name == wanted && !name.is_empty());
-        let lacks = |field: Field, wanted: Option<&String>| Problem::no_column(field.name(), wanted, &names);
+        let lacks = |field: Field, wanted: Option<&String>| match names.iter().any(|name| is_garbled(name)) {
+            true => Problem::UnknownFormat,
+            false => Problem::no_column(field.name(), wanted, &names),
+        };
 
         let mut found = Vec::new();
         for (field, name) in hints.columns.iter().filter(|(_, name)| !name.is_empty()) {
@@ -205,6 +208,11 @@ impl<'a> Columns<'a> {
         for (field, value) in self.found.iter().filter_map(|(field, index)| Some((*field, row.get(*index)?))) {
             let value = match (field, value) {
                 (Field::Time, _) => continue,
+                (Field::Referrer | Field::UserAgent, _) => value.clone(),
+                (_, Value::Text(text)) if self.hints.encoding.is_none() && is_garbled(text) => {
+                    let detail = format!("{} is not UTF-8; name the file's --encoding", quote(text));
+                    return sink(line, Line::Unreadable(unreadable("encoding", detail)));
+                }
                 (Field::Amount, Value::Text(cell)) if cell == "-" || MISSING.contains(&cell.trim()) => continue,
                 (Field::Amount, Value::Text(cell)) => Value::Text(self.amount(cell, line)?.into()),
                 (Field::Props, Value::Text(json)) => Value::Nested(json),
@@ -238,6 +246,10 @@ impl<'a> Columns<'a> {
         };
         Ok(figure.read(mark).unwrap_or_else(|| cell.to_owned()))
     }
+}
+
+fn is_garbled(text: &str) -> bool {
+    !text.is_ascii() && text.contains(char::REPLACEMENT_CHARACTER)
 }
 
 /// A table's cell as JSON would have had it.
