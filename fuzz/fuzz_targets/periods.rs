@@ -9,6 +9,9 @@ const TODAY: Day = Day(20_820);
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if let Ok(period @ Period::Days(days)) = Period::parse(&String::from_utf8_lossy(data), TODAY) {
         assert!(days.count() > 0);
-        assert_eq!(Period::parse(&format!("{}..{}", days.from, days.to), TODAY), Ok(period));
+        // The last week of 9998 ends in a year that cannot be written.
+        if days.to.date().year() < 9999 {
+            assert_eq!(Period::parse(&format!("{}..{}", days.from, days.to), TODAY), Ok(period));
+        }
     }
 });

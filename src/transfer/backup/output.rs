@@ -93,7 +93,11 @@ fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
     let place = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let created = Builder::new().prefix(".uvcount-").suffix(".partial").tempfile_in(folder(&place));
     // Its own message would name the temporary file.
-    let (file, name) = created.map_err(|cause| io::Error::from(cause.kind()))?.into_parts();
+    let plain = |cause: io::Error| match cause.kind() {
+        io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+        kind => kind.into(),
+    };
+    let (file, name) = created.map_err(plain)?.into_parts();
     Ok((file, Some((name, place))))
 }
 

@@ -80,6 +80,7 @@ async fn a_visit_a_tag_or_a_starting_figure_keeps_a_site_from_being_replaced() {
 async fn a_backup_is_private_and_replaces_nothing_that_it_could_not_stand_in_for() {
     let (service, (folder, file)) = (Service::start().await, scratch());
     let (program, backup) = (service.program(), format!("backup {file}"));
+    program.fails(&format!("{backup}/below"), "its folder does not exist").await;
     fs::write(&file, "a user's notes").unwrap();
     program.fails(&backup, "is not a uvcount backup").await;
     fs::write(&file, "").unwrap();
