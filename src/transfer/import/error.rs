@@ -53,9 +53,14 @@ pub enum Problem {
     OtherKind(&'static str),
     #[error("it is empty")]
     Empty,
+    #[error("it has more than {0} columns")]
+    TooWide(usize),
     #[error("it has no rows")]
     NoRows,
-    #[error("it has no JSON object that can be read; give one object on each line, or an array of objects")]
+    #[error(
+        "it has no JSON object for each row; give one on each line or an array of them, as pandas does with \
+         orient=\"records\""
+    )]
     NoObjects,
     #[error(
         "no line can be read as an access log (Common, Combined or Caddy), a table with a header, or JSON; if it is \

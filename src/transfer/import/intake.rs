@@ -15,6 +15,7 @@ use crate::domain::clock::DAY;
 use crate::domain::settings::MAX_RETENTION_DAYS;
 use crate::domain::visit::Visit;
 use crate::ingest::admit::{Admission, Client, Refusal};
+use crate::ingest::event::{Event, Field};
 
 pub struct Intake<'a> {
     pub admission: Admission<'a>,
@@ -39,14 +40,14 @@ impl Intake<'_> {
                 Line::Request(request, server) => {
                     self.request(request, server).and_then(|visit| self.date(visit, Some(request.at)))
                 }
-                Line::Row(event, when) => match (self.admission.row(event, options.all), when) {
-                    (Ok(visit), When::At(at)) => self.date(visit, Some(at)),
-                    (Ok(visit), When::ByOrder(readings)) => {
-                        undated.poll.note(line, readings);
-                        return Ok(undated.visits.push((), line, &(readings, Packed::from(visit)))?);
+                Line::Row(event, When::At(at)) => self.row(event).and_then(|visit| self.date(visit, Some(at))),
+                Line::Row(event, When::ByOrder(readings)) => {
+                    undated.poll.note(line, readings, self.admission.now);
+                    match self.row(event) {
+                        Ok(visit) => return Ok(undated.visits.push((), line, &(readings, Packed::from(visit)))?),
+                        refused => refused,
                     }
-                    (refused, _) => refused,
-                },
+                }
                 Line::LeftOut(reason) => Err(Refusal::LeftOut(reason)),
                 Line::Unreadable(rejection) => Err(rejection.into()),
             };
@@ -59,10 +60,17 @@ impl Intake<'_> {
         let mut visits = visits.read(())?;
         while let Some((line, record)) = visits.next()? {
             let (readings, visit): ([Option<i64>; 3], Packed) = decode(record)?;
-            let at = order.map_or(readings.into_iter().flatten().next(), |order| readings[order as usize]);
+            let at = order.map_or(readings.into_iter().flatten().min(), |order| readings[order as usize]);
             self.settle(file, line, self.date(visit.into(), at), summary)?;
         }
         summary.check_readable()
+    }
+
+    fn row(&self, event: &Event<'_>) -> Result<Visit, Refusal> {
+        if !event.has_any(&[Field::Visitor, Field::Ip]) {
+            return Err(unreadable("missing_visitor", "the row has no visitor").into());
+        }
+        self.admission.row(event, self.options.all)
     }
 
     fn request(&self, request: &Request<'_>, server: &Server<'_>) -> Result<Visit, Refusal> {

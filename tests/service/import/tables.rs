@@ -14,6 +14,7 @@ async fn every_export_gives_the_rows_of_a_clean_file() {
     desk.refuses("variant", "--encoding").await;
     desk.save("latin", b"user,date,event\na,2025-03-01,caf\xe9\n").refuses("latin", "--encoding").await;
     desk.finds_the_same(2, "--visitor 1 --time 2 --group 3 ", CLEAN.split_once('\n').unwrap().1).await;
+    desk.finds_the_same(1, "--visitor 1 --time 2 ", " 007 20250313213000  1  11.77\n").await;
     desk.finds_the_same(2, "--visitor who --time When ", CLEAN.replace("user_id,timestamp", "Who,when")).await;
     for text in [
         "\u{feff}sep=;\rUser activity by day;;\r;;\rUser ID;Timestamp;Group\r42;01.03.2025 09:05;New York\r;;\r=\"007\";13.03.2025 21:30;\rTotal;;2",
@@ -28,6 +29,7 @@ async fn every_export_gives_the_rows_of_a_clean_file() {
         "  user_id           timestamp     group\n0      42 2025-03-01 09:05:00  New York\n1     007 2025-03-13 21:30:00       NaN\n\n[2 rows x 3 columns]\n",
         "  user_id           timestamp    group\n1      42 2025-03-01 09:05:00 New York\n2     007 2025-03-13 21:30:00         \n",
         "\"user\" \"time\" \"group\"\n\"1\" \"42\" 2025-03-01 09:05:00 \"New York\"\n\"2\" \"007\" 2025-03-13 21:30:00 NA\n",
+        "\"user,time,group\"\n\"4.2e+01,2025-03-01 09:05,\"\"New York\"\"\"\n\"'007','2025-03-13 21:30',\"\n",
         "user\ttime\tgroup\n1\t42\t2025-03-01 09:05:00\tNew York\n2\t007\t2025-03-13 21:30:00\tNA\n",
         "{\"userId\": \"007\", \"timestamp\": \"2025-03-13 21:30:00 UTC\", \"n\": NaN,}\n{\"userId\": 42, \"timestamp\": 1740819900000, \"group\": \"New York\"}",
         "[{\"user\":{\"id\":42},\"time\":{\"$date\":\"2025-03-01T09:05:00Z\"},\"group\":\"New York\"},{\"user\":{\"id\":\"007\"},\"time\":1741901400}]",
@@ -58,7 +60,7 @@ async fn the_order_of_a_date_is_taken_from_the_whole_file_or_asked_for() {
     let (desk, unclear) = (Desk::new(), "user,date\n".to_owned() + &"a,01/02/2025\n".repeat(3000));
     desk.save("dates", &unclear).refuses("dates", "line 2 can be read in more than one order").await;
     assert_has!(desk.import("dates --dry-run --date-order mdy").await, {"from": "2025-01-02"});
-    assert_has!(desk.save("dates", unclear.clone() + "a,13/02/2025\n").import("dates --dry-run").await, {"from": "2025-02-01"});
+    assert_has!(desk.save("dates", unclear.clone() + ",13/02/2025\n").import("dates --dry-run").await, {"from": "2025-02-01"});
     desk.save("dates", unclear + "a,13/02/2025\na,02/13/2025\n").refuses("dates", "--date-order").await;
     assert_has!(desk.import("dates --date-order dmy").await, {"from": "2025-02-01", "to": "2025-02-13", "unreadable": 1});
 }
@@ -94,6 +96,8 @@ async fn unknown_columns_are_listed_with_the_flag_to_use() {
         desk.refuses("file --visitor who", "give --time").await;
         desk.refuses("file --visitor who --time wen", "no column is named \"wen\"").await;
     }
+    desk.save("file", "user\na\n").refuses("file", "the columns are \"user\"; give --time").await;
+    desk.save("file", r#"{"user":{"0":1},"date":{"0":1740819900000}}"#).refuses("file", "orient=\"records\"").await;
 }
 
 #[tokio::test]

@@ -39,6 +39,17 @@ impl Separator {
 
     /// The cells of the row that `text` starts with, trimmed, and that row's length.
     pub fn split(self, text: &str) -> (Cells<'_>, usize) {
+        let (cells, length) = self.cut(text);
+        match (&cells[..], self) {
+            // A spreadsheet that expected another separator has saved the whole row as one cell.
+            ([row], Self::Letter(letter)) if row.contains(letter) => {
+                (self.cut(row).0.into_iter().map(|cell| cell.into_owned().into()).collect(), length)
+            }
+            _ => (cells, length),
+        }
+    }
+
+    fn cut(self, text: &str) -> (Cells<'_>, usize) {
         let (mut cells, mut rest, mut line) = (Vec::new(), text, first_line(text));
         loop {
             let padding = line.len() - line.trim_start_matches(|letter| self.is_padding(letter)).len();
@@ -162,7 +173,7 @@ pub fn join_times(words: Cells<'_>) -> Cells<'_> {
         let is_suffix = is_after_clock && (is_offset(&word) || ["AM", "PM", "UTC", "GMT"].contains(&&*word));
         is_after_clock = is_suffix || is_clock(&word);
         match cells.last_mut() {
-            Some(date) if is_after_clock => *date = format!("{date} {word}").into(),
+            Some(date) if is_after_clock => date.to_mut().extend([" ", &word]),
             _ => cells.push(word),
         }
     }

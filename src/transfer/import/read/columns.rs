@@ -6,6 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::amounts::{DecimalMark, Figure};
 use super::dates::{self, When};
+use super::values::is_missing;
 use super::{Hints, Line, Problem, Sink, unreadable};
 use crate::domain::calendar::Zone;
 use crate::domain::network::parse_address;
@@ -44,9 +45,6 @@ const USUAL: [(Field, &str); 12] = [
 ];
 const DATES: &str = "date eventdate visitdate orderdate day 日期";
 const CLOCKS: &str = "time eventtime visittime ordertime timeofday 时间";
-/// What databases, data frames and spreadsheets write for a missing value.
-const MISSING: [&str; 13] =
-    ["", "NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "<NA>", "None", "NaT"];
 
 /// `Customer ID`, `customer_id` and `customerId` are one name. So are `Time` and `Time (UTC)`.
 fn plain(name: &str) -> String {
@@ -81,8 +79,8 @@ impl<'a> Columns<'a> {
         let mut found = Vec::new();
         for (field, name) in hints.columns.iter().filter(|(_, name)| !name.is_empty()) {
             let by_number = || name.parse::<usize>().ok()?.checked_sub(1).filter(|index| *index < names.len());
-            let exact = names.iter().position(|own| own == name);
-            let index = exact.or_else(by_number).or_else(|| place(&plain(name)));
+            let index =
+                by_number().or_else(|| names.iter().position(|own| own == name)).or_else(|| place(&plain(name)));
             found.push((*field, index.ok_or_else(|| lacks(*field, Some(name)))?));
         }
         for (field, usual) in USUAL.iter().filter(|(field, _)| hints.columns.iter().all(|(named, _)| named != field)) {
@@ -213,7 +211,7 @@ impl<'a> Columns<'a> {
                     let detail = format!("{} is not UTF-8; name the file's --encoding", quote(text));
                     return sink(line, Line::Unreadable(unreadable("encoding", detail)));
                 }
-                (Field::Amount, Value::Text(cell)) if cell == "-" || MISSING.contains(&cell.trim()) => continue,
+                (Field::Amount, Value::Text(cell)) if cell == "-" || is_missing(cell.trim()) => continue,
                 (Field::Amount, Value::Text(cell)) => Value::Text(self.amount(cell, line)?.into()),
                 (Field::Props, Value::Text(json)) => Value::Nested(json),
                 // Beside an ID, an address that is masked or missing costs nothing.
@@ -221,9 +219,6 @@ impl<'a> Columns<'a> {
                 _ => value.clone(),
             };
             event.put(field, value);
-        }
-        if !event.has_any(&[Field::Visitor, Field::Ip]) {
-            return sink(line, Line::Unreadable(unreadable("missing_visitor", "the row has no visitor")));
         }
         if event.text(Field::Event) == Ok(None) {
             match &self.hints.event_name {
@@ -250,22 +245,4 @@ impl<'a> Columns<'a> {
 
 fn is_garbled(text: &str) -> bool {
     !text.is_ascii() && text.contains(char::REPLACEMENT_CHARACTER)
-}
-
-/// A table's cell as JSON would have had it.
-pub fn value(cell: &str) -> Value<'_> {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    // Data frames write 42 as 42.0, and spreadsheets round long numbers to the likes of 1.23457E+15.
-    let is_float = |(whole, rest): (&str, &str)| {
-        let exponent =
-            rest.split_once('+').and_then(|(fraction, power)| Some((fraction.strip_suffix(['E', 'e'])?, power)));
-        is_digits(whole)
-            && (rest == "0" || exponent.is_some_and(|(fraction, power)| is_digits(fraction) && is_digits(power)))
-    };
-    match cell {
-        _ if MISSING.contains(&cell) => Value::Null,
-        _ if cell.split_once('.').is_some_and(is_float) => Value::Number(cell),
-        // How exports keep a spreadsheet from dropping leading zeros.
-        _ => Value::Text(cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell).into()),
-    }
 }

@@ -18,7 +18,9 @@ pub fn is_in(window: &str) -> bool {
     let starts = |(start, line): (usize, &str)| {
         let text = window[start..].trim_start();
         let in_object = text.strip_prefix('[').unwrap_or(text).trim_start().strip_prefix('{');
-        in_object.is_some_and(|rest| rest.trim_start().starts_with('"')) || line.trim() == "[]"
+        in_object.is_some_and(|rest| rest.trim_start().starts_with('"'))
+            || line.trim() == "[]"
+            || text.starts_with("[[\"")
     };
     sample(window).take(5).any(starts)
 }
@@ -31,7 +33,8 @@ pub fn read(mut reader: Reader) -> Result<Reading, Problem> {
         text.advance(length);
         keys = Keys::sampled(text.window());
     }
-    if keys.names.is_empty() {
+    // pandas writes an object of columns unless it is told otherwise.
+    if keys.names.iter().all(|name| name.rsplit_once('.').is_some_and(|(_, row)| row.parse::<u64>().is_ok())) {
         return Err(Problem::NoObjects);
     }
     let mut columns = Columns::find(&keys.names, hints, zone)?;

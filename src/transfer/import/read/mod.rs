@@ -12,6 +12,7 @@ pub mod order;
 pub mod request;
 mod table;
 mod text;
+mod values;
 
 use std::collections::BTreeMap;
 use std::io::Read;

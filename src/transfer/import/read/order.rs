@@ -1,9 +1,13 @@
 //! Settles whether a file's `01/02/2027` has the day or the month first, from all of its dates.
 
 use super::Problem;
+use crate::domain::clock::DAY;
 
 /// A file in one order may have a mistyped date for every so many that only that order reads.
 const TYPO_RATE: u64 = 10;
+
+/// So far ahead, a day has been taken for a year. A nearer date may be a mistake in the right order.
+const FAR_AHEAD: i64 = 366 * DAY;
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DateOrder {
@@ -24,7 +28,8 @@ pub struct Poll {
 }
 
 impl Poll {
-    pub fn note(&mut self, line: u64, readings: [Option<i64>; 3]) {
+    pub fn note(&mut self, line: u64, readings: [Option<i64>; 3], now: i64) {
+        let readings = readings.map(|at| at.filter(|at| *at < now + FAR_AHEAD));
         for (misses, reading) in self.misses.iter_mut().zip(readings) {
             *misses += u64::from(reading.is_none());
         }

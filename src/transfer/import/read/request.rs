@@ -39,7 +39,7 @@ impl Request<'_> {
             content_type => !content_type.contains("html"),
         };
         match self.status {
-            _ if self.method != "GET" => Some("method"),
+            _ if !self.method.eq_ignore_ascii_case("GET") => Some("method"),
             status if !matches!(status, 200..300 | 304) => Some("status"),
             _ if is_asset() => Some("asset"),
             _ => self.is_prefetch.then_some("prefetch"),

@@ -6,14 +6,16 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::cells::{Alignment, Cells, Separator, join_times};
-use super::columns::{Columns, value};
+use super::columns::Columns;
 use super::text::{first_line, sample};
+use super::values::value;
 use super::{Hints, Line, Problem, Reader, Reading, Sink, unfinished, unreadable};
 use crate::domain::calendar::Zone;
 use crate::ingest::event::{Field, Value};
 
 const TITLE_LINES: usize = 50;
 const LONGEST_HEADER: usize = 64 * 1024;
+const MAX_COLUMNS: usize = 2000;
 /// What rules and frames are drawn with.
 const RULES: &str = "-=+|:`~ \t─━═│┌┐└┘├┤┬┴┼╭╮╰╯";
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "subtotal", "sum", "合计", "总计", "gesamt"];
@@ -80,20 +82,28 @@ impl<'a> Table<'a> {
         let likeness = |(start, separator): &(usize, Separator)| {
             let own = width(*separator, first_line(&window[*start..]));
             let alike = lines().take(TITLE_LINES).filter(|(_, line)| own > 1 && width(*separator, line) == own).count();
-            Reverse((alike > 1, alike > 0 && matches!(separator, Separator::Letter(_)), alike))
+            Reverse((
+                alike > 1,
+                alike > 0 && matches!(separator, Separator::Letter(_)),
+                alike,
+                if alike > 1 { own } else { 0 },
+            ))
         };
-        match candidates().min_by_key(likeness).filter(|best| likeness(best).0 > (false, false, usize::MAX)) {
-            Some((start, separator)) => {
-                Err(Self::under(&window[start..], separator, hints, zone).err().unwrap_or(Problem::UnknownFormat))
-            }
-            None => Err(Problem::UnknownFormat),
-        }
+        let has_columns = |best: &(usize, Separator)| likeness(best).0 > (false, false, usize::MAX, 0);
+        let single =
+            || lines().next().filter(|(_, line)| !line.contains(' ')).map(|(start, _)| (start, Separator::Spaces));
+        let header = candidates().min_by_key(likeness).filter(has_columns).or_else(single);
+        let problem = header.and_then(|(start, separator)| Self::under(&window[start..], separator, hints, zone).err());
+        Err(problem.unwrap_or(Problem::UnknownFormat))
     }
 
     /// The table whose header `text` starts with, and that header's length. Columns given by number need none.
     fn under(text: &str, separator: Separator, hints: &'a Hints, zone: &'a Zone) -> Result<(Self, usize), Problem> {
         let (is_aligned, (names, length)) = (!matches!(separator, Separator::Letter(_)), separator.split(text));
         let names = if is_aligned { join_times(names) } else { names };
+        if names.len() > MAX_COLUMNS {
+            return Err(Problem::TooWide(MAX_COLUMNS));
+        }
         let mut columns = Columns::find(&names, hints, zone)?;
         columns.may_group_by_point = separator == Separator::Letter(';');
         let alignment = is_aligned.then(|| Alignment::of(first_line(text), &names));
