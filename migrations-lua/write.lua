@@ -2,11 +2,10 @@
 -- Stores the visits of one shard and one day, wholly or not at all, and once however often the call is sent.
 --
 -- Plan (`store::write::plan` describes each field):
---   state, receipts, months, summary   keys
+--   state, receipts, summary           keys
 --   writer, sequence, follows, after_failure   the receipt
---   version, now, floor, spread, table_life, hour_life, summary_life, breakdown_life   the site's settings
---   day, ends, month, month_ends, day_bit                             the day
---   keeps_history, needs_table         what the settings ask of a day
+--   version, now, floor, spread, no_history    the site's settings, which go on in ARGV[2]; see lib/dates.lua
+--   day, ends                          the day
 --   visitors, day_table, history       fingerprints that need a verdict, and their buckets
 --   later                              summaries of later days, for late visits
 --   ids                                event IDs and their buckets

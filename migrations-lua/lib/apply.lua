@@ -1,6 +1,5 @@
 -- The write's third phase: counts, deadlines and event IDs. It touches only keys that the guard has read, so it cannot
 -- fail halfway.
-local deadline = require('deadline')
 local save = require('save')
 local summary = require('summary')
 
@@ -20,10 +19,11 @@ local function save_day(plan, call, outcome)
   if limit and (not day.exact_from or limit > day.exact_from) then changes.exact_from = limit end
   if outcome.hours and outcome.hours ~= day.hours then changes.hours = outcome.hours end
   if call.table_until ~= day.table_until then changes.table_until = call.table_until end
-  if call.begins then changes.base, changes.breakdowns_until = day.base, day.base + plan.breakdown_life end
+  local begins, dates = call.begins, call.begins and require('dates')
+  if begins then changes.base, changes.breakdowns_until = day.base, day.base + dates.breakdown_life end
 
   if (outcome.added_to_table or 0) > 0 then
-    if day.table.size == 0 then deadline.set(KEYS[plan.day_table.key], call.table_until, plan.spread + 1) end
+    if day.table.size == 0 then require('deadline').set(KEYS[plan.day_table.key], call.table_until, plan.spread + 1) end
     day.table.size = day.table.size + outcome.added_to_table
     changes.table_size = day.table.size
   end
@@ -37,10 +37,9 @@ local function save_day(plan, call, outcome)
   save(key, changes)
   if outcome.unsure then redis.call('HINCRBY', key, 'unsure', outcome.unsure) end
 
-  local begins = call.begins
   if begins then
-    deadline.set(key, day.base + plan.summary_life, plan.spread)
-    redis.call('HSET', KEYS[plan.months], plan.month, struct.pack('<dI4', begins.month_base, begins.month_days))
+    require('deadline').set(key, day.base + dates.summary_life, plan.spread)
+    redis.call('HSET', KEYS[dates.months], dates.month, struct.pack('<dI4', begins.month_base, begins.month_days))
   end
 end
 

@@ -22,23 +22,23 @@ end
 
 -- Begins a summary, if the day never had data. An expired day gets none.
 local function begin_day(plan, call)
-  local month = redis.call('HGET', KEYS[plan.months], plan.month)
-  local base, days = math.max(plan.month_ends, call.now), 0
+  local dates = require('dates')
+  local month = redis.call('HGET', KEYS[dates.months], dates.month)
+  local base, days = math.max(dates.month_ends, call.now), 0
   if month then base, days = struct.unpack('<dI4', month) end
-  if bit.band(days, plan.day_bit) ~= 0 then return end
-  call.begins = { month = not month, month_base = base, month_days = days + plan.day_bit }
+  if bit.band(days, dates.day_bit) ~= 0 then return end
+  call.begins = { month = not month, month_base = base, month_days = days + dates.day_bit }
   return { base = math.max(plan.ends, call.now), visitors = 0, new = 0, hours = 0, table = { next = 1, size = 0 } }
 end
 
 -- Settles what can tell a first visit from a repeat: the day's table, history, both or neither.
 local function choose_witnesses(plan, call, day)
   -- A day that began without a table goes on with history, even if the site has since stopped keeping that.
-  local in_history = (plan.keeps_history or day.table_until == 0) and plan.day >= call.floor
-  call.table_until = day.base + plan.table_life
-  if not call.begins then
-    call.table_until = math.min(call.table_until, day.table_until)
-  elseif in_history and not plan.needs_table then
+  local in_history = (not plan.no_history or day.table_until == 0) and plan.day >= call.floor
+  if day.table_until == 0 or call.begins and in_history and not require('dates').needs_table then
     call.table_until = 0
+  else
+    call.table_until = math.min(day.base + require('dates').table_life, day.table_until or math.huge)
   end
   if call.now < call.table_until then call.tables.day = day.table end
   -- Without the table, history must hold every visit of the day so far.

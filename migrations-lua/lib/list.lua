@@ -10,7 +10,7 @@ local list = {}
 -- Notes the list's size, unless it has expired, and returns whether the caller declared the right buckets.
 function list.measure(plan, call)
   local stored = redis.call('HMGET', KEYS[plan.summary], 'list_until', 'list_next', 'list_size')
-  call.list_until = math.min(tonumber(stored[1]) or math.huge, call.summary.base + plan.table_life)
+  call.list_until = math.min(tonumber(stored[1]) or math.huge, call.summary.base + require('dates').table_life)
   if call.list_until <= call.now then return true end
   call.tables.list = { next = tonumber(stored[2]) or 1, size = tonumber(stored[3]) or 0 }
   return buckets.fits(plan.list.buckets, call.tables.list.next)

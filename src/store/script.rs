@@ -30,8 +30,8 @@ macro_rules! libraries {
 }
 
 libraries![
-    "apply", "buckets", "deadline", "decide", "guard", "history", "ids", "journal", "late", "list", "mark", "members",
-    "receipt", "save", "sketches", "state", "summary", "weeks",
+    "apply", "buckets", "dates", "deadline", "decide", "guard", "history", "ids", "journal", "late", "list", "mark",
+    "members", "receipt", "save", "sketches", "state", "summary", "weeks",
 ];
 
 pub(super) struct Script {
@@ -42,28 +42,30 @@ pub(super) struct Script {
 impl Script {
     pub fn new(file: &str) -> Self {
         let (shebang, body) = file.split_once('\n').expect("a script starts with a shebang line");
-        let mut text = format!("{shebang}\n");
-        let body = link(body, &mut text, &mut Vec::new());
-        text.push_str(&body);
+        let text = format!("{shebang}\n{}{body}", prelude(body));
         Self { hash: redis::Script::new(&text).get_hash().to_owned(), text }
     }
 }
 
-/// Redis has no `require`. Appends each library that `source` needs to `prelude`, once, and returns `source` with
-/// the calls replaced. A library still runs only when it is first required: Redis runs the whole script on each
-/// call, and defining functions that it does not use would cost as much as a few commands.
-fn link(source: &str, prelude: &mut String, linked: &mut Vec<&'static str>) -> String {
-    let mut source = source.to_owned();
-    for (name, library) in LIBRARIES {
-        let call = format!("require('{name}')");
-        if source.contains(&call) && !linked.contains(name) {
-            linked.push(name);
-            let library = link(library, prelude, linked);
-            prelude.push_str(&format!("local lib_{name}\nlocal function load_{name}() lib_{name} = (function()\n{library}end)() return lib_{name} end\n"));
-        }
-        source = source.replace(&call, &format!("(lib_{name} or load_{name}())"));
+/// Redis has no `require`, so this defines one, over the libraries that a script may need. A library runs only when
+/// it is first required: Redis runs the whole script on each call, and each function that it defines has a cost.
+fn prelude(script: &str) -> String {
+    let mut linked: Vec<&(&str, &str)> = Vec::new();
+    let requires = |source: &str, name: &str| source.contains(&format!("require('{name}')"));
+    while let Some(library) = LIBRARIES.iter().find(|library| {
+        let mut sources = linked.iter().map(|(_, source)| *source).chain([script]);
+        !linked.contains(library) && sources.any(|source| requires(source, library.0))
+    }) {
+        linked.push(library);
     }
-    source
+    let slots: String = linked.iter().map(|(name, _)| format!("{name} = false, ")).collect();
+    let branches: String =
+        linked.iter().map(|(name, source)| format!("if name == '{name}' then\n{source}end\n")).collect();
+    format!(
+        "local loaded, load = {{ {slots}}}\n\
+         local function require(name)\n  loaded[name] = loaded[name] or load(name)\n  return loaded[name]\nend\n\
+         function load(name)\n{branches}end\n"
+    )
 }
 
 /// A run of 8-byte arguments: `count` of them, from `ARGV[arg]`.

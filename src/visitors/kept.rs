@@ -1,6 +1,6 @@
 //! The days of a period whose lists are kept, and how to find given visitors in them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::domain::calendar::Day;
 use crate::domain::history;
@@ -20,16 +20,18 @@ pub struct KeptDay {
     pub until: i64,
     /// Whoever lacks this day in their history is not in its list.
     pub in_history: bool,
+    /// Whoever came that day is in its list.
+    is_whole: bool,
 }
 
 /// The days that have a list, in order, and whether every visit of the period is in one.
 pub async fn kept_days(ledger: &Ledger<'_>) -> Result<(Vec<KeptDay>, bool)> {
     let (Subject { site, now, .. }, floor) = (ledger.subject, ledger.floor().await?);
     let until = |stored: &StoredDay| stored.list.until.min(stored.base + Retention::of(&site.settings).table);
-    let (mut days, mut is_whole) = (BTreeMap::new(), true);
+    let (mut days, mut lacking) = (BTreeMap::new(), BTreeSet::new());
     for (day, stored) in ledger.shards.iter().flat_map(|shard| &shard.days) {
         let kept = stored.as_ref().filter(|stored| until(stored) > now);
-        is_whole &= kept.is_some_and(|stored| stored.list.is_whole);
+        lacking.extend(kept.is_none_or(|stored| !stored.list.is_whole).then_some(*day));
         if let Some(stored) = kept {
             let earliest = days.entry(*day).or_insert(i64::MAX);
             *earliest = until(stored).min(*earliest);
@@ -37,15 +39,28 @@ pub async fn kept_days(ledger: &Ledger<'_>) -> Result<(Vec<KeptDay>, bool)> {
     }
     let describe = |(day, until): (Day, i64)| {
         let span = site.zone().span(day);
-        KeptDay { day, starts: span.starts, ends: span.ends, until, in_history: ledger.history_covers(day, floor) }
+        let (in_history, is_whole) = (ledger.history_covers(day, floor), !lacking.contains(&day));
+        KeptDay { day, starts: span.starts, ends: span.ends, until, in_history, is_whole }
     };
-    Ok((days.into_iter().map(describe).collect(), is_whole))
+    Ok((days.into_iter().map(describe).collect(), lacking.is_empty()))
 }
 
 /// A visitor who is being looked for.
 pub struct Sought {
     pub visitor: Fingerprint,
     pub record: Option<Vec<u8>>,
+}
+
+impl Sought {
+    fn came_on(&self, day: Day) -> bool {
+        self.record.as_deref().is_some_and(|record| history::days(record).find(|came| *came <= day) == Some(day))
+    }
+
+    /// Whether history alone shows that one of these lists has the visitor.
+    pub fn is_surely_in(&self, days: &[KeptDay]) -> bool {
+        let is_sure = |day: Day| days.binary_search_by_key(&day, |kept| kept.day).is_ok_and(|at| days[at].is_whole);
+        self.record.as_deref().is_some_and(|record| history::days(record).any(is_sure))
+    }
 }
 
 /// An entry, with the index of its day.
@@ -80,10 +95,7 @@ impl<'a> Finder<'a> {
         let mut found: Vec<Sighting> = vec![None; sought.len()];
         for index in among {
             let KeptDay { day, in_history, .. } = self.days[index];
-            let has_day = |record: &[u8]| history::days(record).find(|came| *came <= day) == Some(day);
-            let may_be_there = |place: &usize| {
-                found[*place].is_none() && (!in_history || sought[*place].record.as_deref().is_some_and(has_day))
-            };
+            let may_be_there = |place: &usize| found[*place].is_none() && (!in_history || sought[*place].came_on(day));
             let places: Vec<usize> = (0..sought.len()).filter(may_be_there).collect();
             let visitors: Vec<Fingerprint> = places.iter().map(|place| sought[*place].visitor).collect();
             for (place, entry) in places.into_iter().zip(self.lists[index].find(&visitors).await?) {

@@ -182,6 +182,8 @@ impl<'a> List<'a> {
         let mut sought = finder.seek(places.iter().map(|place| place.visitor).collect()).await?;
         let first_day = if self.audience.is_none() { self.day } else { 0 };
         // A period's visitor who is in an earlier day's list has had their row.
+        let unsure = places.into_iter().zip(sought).filter(|(_, sought)| !sought.is_surely_in(&self.days[..first_day]));
+        (places, sought) = unsure.unzip();
         let earlier = finder.first_among(&sought, (0..first_day).rev()).await?;
         let firsts = places.into_iter().zip(sought).zip(earlier).filter(|(_, earlier)| earlier.is_none());
         (places, sought) = firsts.map(|(first, _)| first).unzip();

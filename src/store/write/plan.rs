@@ -14,28 +14,18 @@ use crate::store::table::Picture;
 struct Plan<'a> {
     state: usize,
     receipts: usize,
-    months: usize,
     summary: usize,
     #[serde(flatten)]
     receipt: &'a Receipt,
     version: u32,
     now: i64,
     floor: i32,
-    table_life: i64,
-    hour_life: i64,
-    summary_life: i64,
-    breakdown_life: i64,
     spread: u32,
     day: i32,
     /// When the day ends.
     ends: i64,
-    month: i32,
-    month_ends: i64,
-    /// The day's bit among its month's days.
-    day_bit: u32,
-    keeps_history: bool,
-    /// History will not tell this day's repeats for as long as `visitor_days` asks.
-    needs_table: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    no_history: bool,
     visitors: Args,
     /// Each of these two is declared only if the day is thought to use it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,6 +49,22 @@ struct Plan<'a> {
     first_beacon: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     mark: Option<MarkPlan>,
+}
+
+/// What `lib/dates.lua` decodes, when a call needs it.
+#[derive(Serialize)]
+struct Dates {
+    months: usize,
+    month: i32,
+    month_ends: i64,
+    /// The day's bit among its month's days.
+    day_bit: u32,
+    /// History will not tell this day's repeats for as long as `visitor_days` asks.
+    needs_table: bool,
+    table_life: i64,
+    hour_life: i64,
+    summary_life: i64,
+    breakdown_life: i64,
 }
 
 #[derive(Serialize)]
@@ -128,28 +134,31 @@ pub(super) fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: 
     let (Settings { history_days, visitor_days, .. }, ends) = (&site.settings, site.zone().span(day).ends);
     let has_table = outlook.has(Table::Day(day));
     let declare = |call: &mut Call, table| outlook.layout(table).declare(call, shard, table, fingerprints());
+    let dates = Dates {
+        months: call.key(shard.key(Key::Months)),
+        month: month.0,
+        month_ends: site.zone().span(month.days().to).ends,
+        day_bit: 1 << (day.0 - month.days().from.0),
+        needs_table: history_days < visitor_days && now < ends + retention.table,
+        table_life: retention.table,
+        hour_life: retention.hour,
+        summary_life: retention.summary,
+        breakdown_life: retention.breakdown,
+    };
+    call.bytes(&serde_json::to_vec(&dates).expect("dates are plain data"));
     let plan = Plan {
         state: call.key(shard.key(Key::State)),
         receipts: call.key(shard.key(Key::Receipts)),
-        months: call.key(shard.key(Key::Months)),
         summary: call.key(shard.key(Key::Summary(day))),
         receipt,
         version: site.version,
         now,
         floor: site.floor(now).0,
-        table_life: retention.table,
-        hour_life: retention.hour,
-        summary_life: retention.summary,
-        breakdown_life: retention.breakdown,
         spread: shard.spread,
         day: day.0,
         ends,
-        month: month.0,
-        month_ends: site.zone().span(month.days().to).ends,
-        day_bit: 1 << (day.0 - month.days().from.0),
         visitors: call.args(fingerprints()),
-        keeps_history: *history_days > 0,
-        needs_table: history_days < visitor_days && now < ends + retention.table,
+        no_history: *history_days == 0,
         day_table: has_table.then(|| declare(&mut call, Table::Day(day))),
         history: (*history_days > 0 || !has_table).then(|| declare(&mut call, Table::History)),
         later: later_days
