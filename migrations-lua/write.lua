@@ -12,7 +12,7 @@
 --   views, sketches                    what the caller has already summed and folded
 --   journal                            the visits that have labels
 --   list                               sealed IDs and times, on a site that keeps IDs
---   mark, first_beacon                 how far an import gets with this call; the time of a beacon in it
+--   mark, first_beacon                 the rows that an import stores with this call; the time of a beacon in it
 -- Reply:
 --   stored { verdicts, tables, journal }   a letter for each of `visitors`; see lib/decide.lua
 --   stale { tables, ids_day }          declare the buckets again from these sizes
@@ -20,7 +20,7 @@
 --   later { days }                     declare these days' summaries
 --   forgotten                          Redis lacks the call named in `follows`
 --   erased                             a visitor has been erased since that call
---   moved, expired                     the import's mark is not where the caller saw it; the day is no longer kept
+--   taken, expired                     another import has the mark's number; the day is no longer kept
 --   superseded                         this writer has stored a later call
 --   outdated, unconfigured, paused     see lib/state.lua
 local plan = cjson.decode(ARGV[1])

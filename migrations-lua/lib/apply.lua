@@ -62,6 +62,6 @@ return function(plan, call, outcome)
   if call.summary then save_day(plan, call, outcome) end
   if call.later then require('late').save(plan, call) end
   if plan.ids then require('ids').save(plan, call, outcome.verdicts) end
-  if plan.mark then require('mark').move(plan, call) end
+  if plan.mark then require('mark').save(plan, call) end
   save_state(plan, call, outcome)
 end

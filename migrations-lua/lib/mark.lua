@@ -1,5 +1,5 @@
--- Import marks: for each file, how far its visits of a day are stored. They are opaque here, and move by
--- compare-and-set in the call that stores those visits, so no row is counted twice.
+-- Import marks: the keys of the rows that each write has imported, opaque here. A day's marks are numbered, and a write
+-- is stored only if its number is free, so an import has seen every row before its own.
 local deadline = require('deadline')
 
 local mark = {}
@@ -11,12 +11,11 @@ end
 -- Marks expire with their day, after which nothing could tell a second import from the first.
 function mark.refusal(plan, call)
   if kept_until(call) <= call.now then return '{"status":"expired"}' end
-  local stored = redis.call('HGET', KEYS[plan.mark.key], ARGV[plan.mark.file]) or ''
-  if stored ~= ARGV[plan.mark.from] then return '{"status":"moved"}' end
+  if redis.call('HEXISTS', KEYS[plan.mark.key], plan.mark.number) == 1 then return '{"status":"taken"}' end
 end
 
-function mark.move(plan, call)
-  redis.call('HSET', KEYS[plan.mark.key], ARGV[plan.mark.file], ARGV[plan.mark.to])
+function mark.save(plan, call)
+  redis.call('HSET', KEYS[plan.mark.key], plan.mark.number, ARGV[plan.mark.rows])
   deadline.set(KEYS[plan.mark.key], kept_until(call), plan.spread)
 end
 

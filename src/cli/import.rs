@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tokio::runtime::Builder;
 
 use super::site::Flags;
-use super::{Failure, Output, json};
+use super::{Output, json};
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
 use crate::domain::network::AddressRange;
@@ -19,7 +18,8 @@ use crate::metrics::Metrics;
 use crate::server::Deployment;
 use crate::transfer::import::{self, DateOrder, DecimalMark, Hints, Options, Stage, Watcher};
 
-const FOLDING_THREADS: usize = 3;
+/// They fold breakdowns while the writes go on.
+pub const THREADS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -123,18 +123,7 @@ impl Table {
     }
 }
 
-/// Has a runtime of its own, whose threads fold breakdowns while the writes go on.
 pub async fn run(arguments: Arguments, deployment: &Deployment) -> Output {
-    let run = || {
-        let runtime = Builder::new_multi_thread().worker_threads(FOLDING_THREADS).enable_all().build();
-        runtime
-            .map_err(|cause| Failure::System("cannot start".to_owned(), cause))?
-            .block_on(import(arguments, deployment))
-    };
-    std::thread::scope(|scope| scope.spawn(run).join()).expect("an import does not panic")
-}
-
-async fn import(arguments: Arguments, deployment: &Deployment) -> Output {
     let default_zone = deployment.default_timezone.as_deref().filter(|name| !name.is_empty());
     let options = Options {
         files: arguments.files,

@@ -90,7 +90,11 @@ type Output = Result<String, Failure>;
 pub fn run() -> ExitCode {
     let Arguments { command, deployment } = Arguments::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    let threads = if let Command::Serve(arguments) = &command { arguments.threads() } else { 1 };
+    let threads = match &command {
+        Command::Serve(arguments) => arguments.threads(),
+        Command::Import(_) => import::THREADS,
+        _ => 1,
+    };
     let mut builder = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.worker_threads(threads).enable_all().build();
     let output = runtime.map_err(|cause| Failure::System("cannot start".to_owned(), cause)).and_then(|runtime| {

@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use axum::http::{HeaderMap, HeaderName};
 
-use crate::domain::network::{AddressRange, is_public, parse_address};
+use crate::domain::network::{AddressRange, is_public, is_trusted, parse_address};
 
 static FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 
@@ -82,7 +82,7 @@ impl Proxies {
     }
 
     fn trusts(&self, address: IpAddr) -> bool {
-        self.trusted.as_ref().map_or(!is_public(address), |ranges| ranges.iter().any(|range| range.contains(address)))
+        is_trusted(self.trusted.as_deref(), address)
     }
 }
 

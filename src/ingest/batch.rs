@@ -81,6 +81,11 @@ impl Batch {
                 break;
             }
         }
+        // A visitor's requests come in bursts, and each value costs a small sketch up to three microseconds.
+        for adds in &mut write.sketches {
+            adds.visitors.sort_unstable();
+            adds.visitors.dedup();
+        }
         write.journal = (!items.is_empty()).then(|| encode_entry(day, items, RandomState::default().hash_one(now)));
         Self { write, firsts }
     }

@@ -62,8 +62,8 @@ pub enum Sent {
     Known(Vec<Option<Verdict>>),
     /// Not stored, and never will be as it was sent. Its visits can be batched again.
     Void,
-    /// Not stored, because its import mark is not where it says.
-    MarkMoved,
+    /// Not stored, because another import has taken its mark's number.
+    MarkTaken,
     /// Not stored, because it is an import's and its day is no longer kept.
     DayExpired,
     /// Not stored. The site's generation has ended, and this is what followed it.
@@ -113,7 +113,7 @@ impl Sender {
                     return self.answered(Sent::Stored(verdicts));
                 }
                 Ok(Written::Known(verdicts)) => return self.answered(Sent::Known(verdicts)),
-                Ok(Written::MarkMoved) => return self.answered(Sent::MarkMoved),
+                Ok(Written::MarkTaken) => return self.answered(Sent::MarkTaken),
                 Ok(Written::DayExpired) => return self.answered(Sent::DayExpired),
                 Ok(cause @ (Written::Forgotten | Written::Erased)) => {
                     if matches!(cause, Written::Forgotten) {

@@ -79,7 +79,7 @@ impl Round {
                     let jobs = self.waiting.drain(..).chain(self.echoes.drain(..)).collect();
                     queue.hand_over(jobs, &sender.site, next.as_ref());
                 }
-                Sent::MarkMoved | Sent::DayExpired => unreachable!("only an import's write has a mark"),
+                Sent::MarkTaken | Sent::DayExpired => unreachable!("only an import's write has a mark"),
             }
         }
         // With nothing left to send, only a new write can tell whether Redis is back.

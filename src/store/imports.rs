@@ -1,19 +1,11 @@
 //! Reads import marks. A shard's marks of one day are numbered from 0, and none changes once it is written.
 
 use super::keys::{Key, Shard};
-use super::write::MarkMove;
 use super::{Result, Store};
 use crate::domain::calendar::Day;
 
 /// A mark takes up to about 15 KB.
 const MARKS_PER_CALL: usize = 32;
-
-impl MarkMove {
-    /// Adds a day's next mark, unless another import has taken that number.
-    pub fn adding(number: usize, mark: Vec<u8>) -> Self {
-        Self { file: number.to_string().into_bytes(), from: Vec::new(), to: mark }
-    }
-}
 
 impl Store {
     /// A day's marks from this number on.

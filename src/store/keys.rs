@@ -31,7 +31,7 @@ pub enum Key {
     Receipts,
     /// Lives for [`Retention::summary`].
     Summary(Day),
-    /// For each imported file, how far its visits of this day are stored. Lives for [`Retention::summary`].
+    /// Numbered marks, each with the keys of the rows that one write imported. Lives for [`Retention::summary`].
     Imports(Day),
     /// The size of a day of arrival's event IDs. Lives until [`ids_deadline`].
     IdsHome(Day),

@@ -34,7 +34,7 @@ pub struct Write {
     pub has_unlisted: bool,
     /// The time of a beacon among the visits, unless the shard is known to have had one.
     pub first_beacon: Option<i64>,
-    pub mark: Option<MarkMove>,
+    pub mark: Option<ImportMark>,
 }
 
 impl Write {
@@ -54,12 +54,11 @@ impl Write {
     }
 }
 
-/// Moves a file's import mark for the write's day. A mark that does not exist is empty.
+/// The rows that an import stores with a write. The write is refused if its day has a mark of this number.
 #[derive(Debug)]
-pub struct MarkMove {
-    pub file: Vec<u8>,
-    pub from: Vec<u8>,
-    pub to: Vec<u8>,
+pub struct ImportMark {
+    pub number: usize,
+    pub rows: Vec<u8>,
 }
 
 /// Visitors for the sketches of one hour, and of one Unix minute if that is recent.
@@ -93,8 +92,8 @@ pub enum Written {
     Forgotten,
     /// Nothing was stored, because a visitor has been erased since the call that this one follows.
     Erased,
-    /// Nothing was stored, because the import mark is not where the write says.
-    MarkMoved,
+    /// Nothing was stored, because another import has taken the mark's number.
+    MarkTaken,
     /// Nothing was stored, because an import's day is no longer kept.
     DayExpired,
     /// Nothing was stored, because the shard is paused, closed, or under other settings.
@@ -112,7 +111,7 @@ enum Reply {
     Later { days: Vec<i32> },
     Forgotten,
     Erased,
-    Moved,
+    Taken,
     Expired,
     Superseded,
     Outdated,
@@ -149,7 +148,7 @@ impl Store {
                 Reply::Known { verdicts } => return Ok(Written::Known(verdicts.bytes().map(verdict).collect())),
                 Reply::Forgotten => return Ok(Written::Forgotten),
                 Reply::Erased => return Ok(Written::Erased),
-                Reply::Moved => return Ok(Written::MarkMoved),
+                Reply::Taken => return Ok(Written::MarkTaken),
                 Reply::Expired => return Ok(Written::DayExpired),
                 Reply::Outdated | Reply::Paused => return Ok(Written::SiteChanged),
                 Reply::Unconfigured => return Ok(Written::Unconfigured),

@@ -78,9 +78,8 @@ struct ListPlan {
 #[derive(Serialize)]
 struct MarkPlan {
     key: usize,
-    file: usize,
-    from: usize,
-    to: usize,
+    number: usize,
+    rows: usize,
 }
 
 #[derive(Serialize)]
@@ -172,9 +171,8 @@ pub(super) fn plan(to: &Destination, receipt: &Receipt, write: &Write, outlook: 
         first_beacon: write.first_beacon,
         mark: write.mark.as_ref().map(|mark| MarkPlan {
             key: call.key(shard.key(Key::Imports(day))),
-            file: call.bytes(&mark.file),
-            from: call.bytes(&mark.from),
-            to: call.bytes(&mark.to),
+            number: mark.number,
+            rows: call.bytes(&mark.rows),
         }),
     };
     call.finish(&WRITE, &plan)

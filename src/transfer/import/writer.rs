@@ -22,7 +22,7 @@ use crate::domain::visit::Visit;
 use crate::ingest::fold::fold;
 use crate::ingest::sender::{Sender, Sent, Shared};
 use crate::store::keys::Shard;
-use crate::store::write::MarkMove;
+use crate::store::write::ImportMark;
 use crate::store::{Destination, Store};
 
 /// How long one write may take, through a failover or a backup's pause.
@@ -168,14 +168,9 @@ impl Part<'_> {
         while waiting.fill()? {
             let mut batch =
                 self.lane.sender.batch(self.day, waiting.queue.iter().filter_map(|(_, visit)| visit.as_ref()));
-            // A visitor's requests come in bursts, and each value costs a small sketch up to three microseconds.
-            for adds in &mut batch.write.sketches {
-                adds.visitors.sort_unstable();
-                adds.visitors.dedup();
-            }
             let rows = waiting.rows_before(batch.visits());
             let mark = self.source.mark(waiting.queue.iter().take(rows).map(|(key, _)| *key));
-            batch.write.mark = Some(MarkMove::adding(self.next_mark, mark));
+            batch.write.mark = Some(ImportMark { number: self.next_mark, rows: mark });
             let stalled =
                 |_| Error::Interrupted(format!("Redis has taken no write for {} seconds", PATIENCE.as_secs()));
             match timeout_at(deadline, self.lane.sender.send(&batch.write)).await.map_err(stalled)? {
@@ -200,7 +195,7 @@ impl Part<'_> {
                         .for_each(|((_, visit), _)| *visit = None);
                 }
                 Sent::Void => timeout_at(deadline, self.check_last_mark()).await.map_err(stalled)??,
-                Sent::MarkMoved => return Ok(Outcome { is_overtaken: true, ..outcome }),
+                Sent::MarkTaken => return Ok(Outcome { is_overtaken: true, ..outcome }),
                 Sent::DayExpired => {
                     let expired = waiting.queue.len() + waiting.is_stored.filter(|is_stored| !is_stored).count();
                     return Ok(Outcome { expired: expired as u64, ..outcome });
