@@ -15,6 +15,9 @@ services:
       redis:
         condition: service_healthy
     read_only: true
+    # Where import sorts, and restore keeps what it is piped.
+    volumes:
+      - /tmp
     cap_drop: [ALL]
     # Time to store the queue.
     stop_grace_period: 30s

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::keys::{Key, Table};
 use super::script::{Call, scripts};
-use super::state::{Attempt, Guarded, State};
+use super::state::{Attempt, State};
 use super::table::Layout;
 use super::tags::chunk_of;
 use super::{Destination, Result, Store};
@@ -31,8 +31,7 @@ impl Store {
                     plan["history"] = history_plan(&mut call, to, visitor, state.history);
                     plan["members"] = self.members_plan(&mut call, to, visitor, state.members).await?;
                 }
-                let reply: Guarded<Attempt> = self.connections.write(&call.finish(&ERASE, &plan)).await?;
-                if reply.allowed()? != Attempt::Done {
+                if self.change::<Attempt>(&call.finish(&ERASE, &plan)).await? != Attempt::Done {
                     continue 'again;
                 }
             }

@@ -1,5 +1,7 @@
 //! Lists every key that a shard may have, from its State and its summaries.
 
+use std::collections::BTreeSet;
+
 use redis::FromRedisValue;
 
 use super::keys::{Key, MINUTE_LIFE, Retention, Shard, Table};
@@ -33,18 +35,25 @@ pub(super) fn day_keys(day: Day, stored: &StoredDay, retention: Retention) -> im
 
 impl Store {
     pub(super) async fn inventory(&self, to: &Destination<'_>) -> Result<Inventory> {
+        self.inventory_without(to, &BTreeSet::new()).await
+    }
+
+    /// Leaves out the breakdowns of some terms, which have to be read to be listed.
+    pub(super) async fn inventory_without(&self, to: &Destination<'_>, terms: &BTreeSet<Term>) -> Result<Inventory> {
+        let tally_keys =
+            async |term| if terms.contains(&term) { Ok(Vec::new()) } else { self.tally_keys(to.shard, term).await };
         let (shard, retention, mut parts) = (to.shard, Retention::of(&to.site.settings), Vec::new());
         let state = self.state(shard).await?;
         for (month, entry) in &state.months {
             let days: Vec<Day> = entry.days(*month).collect();
             for (day, stored) in days.iter().zip(self.summaries(shard, &days).await?) {
                 let Some(stored) = stored else { continue };
-                let mut keys = self.tally_keys(shard, Term::Day(*day)).await?;
+                let mut keys = tally_keys(Term::Day(*day)).await?;
                 keys.extend(day_keys(*day, &stored, retention).map(|(key, _)| key));
                 parts.push(Part(Some((Table::List(*day), stored.list.layout)), Vec::new()));
                 parts.push(Part(Some((Table::Day(*day), stored.table)), keys));
             }
-            parts.push(Part(None, self.tally_keys(shard, Term::Month(*month)).await?));
+            parts.push(Part(None, tally_keys(Term::Month(*month)).await?));
             parts.push(Part(None, vec![Key::MonthSketch(*month)]));
         }
         for day in state.ids_day.into_iter().flat_map(|last| [last - 2, last - 1, last]) {
@@ -53,7 +62,7 @@ impl Store {
             let (next,): (Option<u64>,) = self.connections.query(&name, redis::pipe().hget(&name, field)).await?;
             parts.push(Part(Some((Table::Ids(day), Layout { next: next.unwrap_or(1) })), vec![home]));
         }
-        parts.push(Part(None, self.tally_keys(shard, Term::AllTime).await?));
+        parts.push(Part(None, tally_keys(Term::AllTime).await?));
         let tags = self.tag_sizes(shard).await?;
         let bitmaps = tags.keys().flat_map(|tag| tags::chunks(tag, state.numbers));
         parts.push(Part(Some((Table::Members, state.members)), bitmaps.chain([Key::Tags]).collect()));

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::keys::Key;
 use super::script::{Call, scripts};
-use super::state::{Attempt, Guarded};
+use super::state::Attempt;
 use super::{Result, Store, StoreError};
 use crate::domain::site::Site;
 
@@ -36,6 +36,6 @@ impl Store {
         if start != Start::default() {
             plan["figures"] = json!(start).to_string().into();
         }
-        self.connections.write::<Guarded<Attempt>>(&call.finish(&SET_START, &plan)).await?.allowed().map(drop)
+        self.change::<Attempt>(&call.finish(&SET_START, &plan)).await.map(drop)
     }
 }

@@ -1,12 +1,14 @@
 //! A shard's State and its list of days: reading them, and opening and closing the shard.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::keys::{Key, Shard};
-use super::script::{Call, scripts};
+use super::script::{Call, Invocation, scripts};
 use super::table::{Cursor, Layout};
 use super::{Result, Store, StoreError};
 use crate::domain::calendar::{Day, Days, Month};
@@ -16,6 +18,8 @@ scripts!(CONFIGURE = "configure", GATE = "gate");
 
 /// Far longer than the few calls that follow a pause, and short enough to wait out if their process dies.
 const PAUSE_SECONDS: u32 = 30;
+/// A request is tried twice, and so waits as long as `/events` does.
+const PAUSE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub struct State {
@@ -113,6 +117,19 @@ pub(super) enum Attempt {
 }
 
 impl Store {
+    /// Runs a script for a caller who is waiting, through a backup's pause if that is short.
+    pub(super) async fn change<T: DeserializeOwned>(&self, script: &Invocation) -> Result<T> {
+        let began = Instant::now();
+        loop {
+            match self.connections.write(script).await? {
+                Guarded::Refused(Refusal::Paused) if began.elapsed() < PAUSE_PATIENCE => {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                }
+                reply => return reply.allowed(),
+            }
+        }
+    }
+
     pub async fn state(&self, shard: &Shard) -> Result<State> {
         let key = shard.name(Key::State);
         let mut commands = redis::pipe();

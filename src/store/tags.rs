@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::keys::{Key, Shard, Table};
 use super::script::{Call, Invocation, scripts};
-use super::state::{Guarded, State};
+use super::state::State;
 use super::table::Fill;
 use super::{Destination, Result, Store, StoreError};
 use crate::domain::tag::{Bitmap, Member, Tag};
@@ -149,7 +149,7 @@ impl Store {
     /// Runs a script, again as often as it asks for other keys.
     async fn change_members(&self, numbering: &mut Numbering, plan: impl Fn(&Numbering) -> Invocation) -> Result<()> {
         loop {
-            let reply: Reply = self.connections.write::<Guarded<_>>(&plan(numbering)).await?.allowed()?;
+            let reply: Reply = self.change(&plan(numbering)).await?;
             *numbering = reply.numbering;
             if reply.status == "done" {
                 return Ok(());

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::keys::{Key, Shard};
 use super::script::{Call, Invocation, scripts};
+use super::state::Guarded;
 use super::{Destination, Result, Store, StoreError};
 use crate::domain::breakdown::{Breakdown, RowName, Term};
 use crate::domain::calendar::Month;
@@ -69,9 +70,6 @@ enum Step {
     Conflict,
     /// Another fold has finished, or the journal is not the one that was read.
     Overtaken,
-    Outdated,
-    Unconfigured,
-    Paused,
 }
 
 impl Store {
@@ -129,7 +127,7 @@ impl Store {
             match self.step(&script).await? {
                 Step::Conflict => return Ok(None),
                 Step::Overtaken => return Ok(Some(0)),
-                _ => {}
+                Step::Done => {}
             }
         }
         Ok(Some(bytes))
@@ -143,10 +141,7 @@ impl Store {
     }
 
     async fn step(&self, script: &Invocation) -> Result<Step> {
-        match self.connections.invoke(script).await? {
-            Step::Outdated | Step::Unconfigured | Step::Paused => Err(StoreError::SiteChanged),
-            step => Ok(step),
-        }
+        self.connections.invoke::<Guarded<Step>>(script).await?.allowed()
     }
 }
 

@@ -30,7 +30,7 @@ impl Store {
     /// The keys that a copy of a shard needs, each before those that it leads to. So however few of them have been
     /// loaded, the inventory finds them all. The bulky keys of the terms that are `copied` are left out.
     pub async fn keys_to_copy(&self, to: &Destination<'_>, copied: &BTreeSet<Term>) -> Result<Vec<Key>> {
-        let mut inventory = self.inventory(to).await?;
+        let mut inventory = self.inventory_without(to, copied).await?;
         let keys = std::iter::from_fn(|| inventory.next_keys()).flatten();
         let keys = keys.filter(|key| bulk_term(*key).is_none_or(|term| !copied.contains(&term)));
         // A writer's receipts end with the generation.

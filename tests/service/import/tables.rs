@@ -118,3 +118,9 @@ async fn a_bad_row_costs_only_itself() {
     assert_has!(summary["files"][0]["unreadable"]["malformed_json"], {"first_lines": [2, 4]});
     assert_has!(summary, {"counted": 3});
 }
+
+#[tokio::test]
+async fn filler_before_a_header_is_passed_over() {
+    let desk = Desk::new();
+    assert_has!(desk.save("padded", "Orders\n\0uid;date\n7;2025-03-01\n").import("padded").await, {"counted": 1});
+}

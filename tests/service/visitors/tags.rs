@@ -84,3 +84,14 @@ async fn an_audience_that_would_be_wrong_is_refused() {
     ask("active:7d AND NOT tag:unsubscribd").await.refused(422, "unknown_tag", "unsubscribd");
     ask("active:7d AND (new:7d").await.refused(400, "invalid_expression", "character 22");
 }
+
+#[tokio::test]
+async fn a_change_waits_out_a_backups_pause() {
+    let service = Service::start().await;
+    let until = jiff::Timestamp::now().as_second() + 2;
+    service.on_keys::<u32>(":state", &format!("HSET KEY paused_until {until}"));
+    let erasure = service.send("DELETE", "/v1/sites/default/visitors/2", "");
+    let (tagged, erased) = tokio::join!(service.tag("vip", json!({"add": [1]})), erasure);
+    assert_eq!((tagged.status, erased.status), (200, 204));
+    assert!(jiff::Timestamp::now().as_second() >= until);
+}

@@ -116,5 +116,10 @@ pub fn sample(window: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = window
         .split(['\n', '\r'])
         .scan(0, |start, line| Some((std::mem::replace(start, *start + line.len() + 1), line)));
+    // As `has_more` does, or the two would disagree on where a header starts.
+    let lines = lines.map(|(start, line)| {
+        let rest = line.trim_start_matches(FILLERS);
+        (start + line.len() - rest.len(), rest)
+    });
     lines.filter(|(_, line)| !line.trim().is_empty()).take(SAMPLE_LINES)
 }
