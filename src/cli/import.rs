@@ -141,7 +141,7 @@ pub async fn run(arguments: Arguments, deployment: &Deployment) -> Output {
         accept_estimates: arguments.accept_estimates,
         dry_run: arguments.dry_run,
     };
-    let connected = deployment.connect(&Clock::System).await?;
+    let connected = deployment.connect_for(&Clock::System, options.dry_run).await?;
     let shared = Shared::new(connected.store.clone(), connected.sites.clone(), Arc::new(Metrics::new()), Clock::System);
     // It shows only on a terminal.
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);

@@ -100,6 +100,11 @@ impl Deployment {
     }
 
     pub(crate) async fn connect(&self, clock: &Clock) -> Result<Connected, StartError> {
+        self.connect_for(clock, false).await
+    }
+
+    /// For a dry run, an empty Redis is left empty.
+    pub(crate) async fn connect_for(&self, clock: &Clock, is_dry_run: bool) -> Result<Connected, StartError> {
         let zone =
             self.default_timezone.as_deref().filter(|name| !name.is_empty()).map_or(Ok(Zone::UTC), Zone::parse)?;
         let prefix = self.prefix.as_deref().unwrap_or("uv").parse()?;
@@ -122,7 +127,10 @@ impl Deployment {
         if let Some(command) = store.denied_command().await.map_err(unreachable)? {
             return Err(StartError::Denied(command));
         }
-        let sites = Arc::new(Sites::open(store.clone(), clock.clone(), identity.secret_check(), zone).await?);
+        let sites = Arc::new(Sites::new(store.clone(), clock.clone(), identity.secret_check(), zone));
+        if !is_dry_run || store.revision().await.map_err(unreachable)?.is_some() {
+            sites.refresh().await?;
+        }
         let upkeep = Arc::new(Upkeep::new(store.clone(), sites.clone(), clock.clone()));
         Ok(Connected { store, sites, upkeep, identity, admin_tokens, private_redis })
     }

@@ -56,23 +56,9 @@ pub enum SiteError {
 }
 
 impl Sites {
-    /// Claims an empty Redis, or checks that its data is this deployment's, and loads the registry.
-    pub async fn open(
-        store: Arc<Store>,
-        clock: Clock,
-        secret_check: String,
-        default_zone: Zone,
-    ) -> Result<Self, SiteError> {
-        let sites = Self {
-            store,
-            clock,
-            secret_check,
-            default_zone,
-            snapshot: ArcSwap::default(),
-            last_refresh: Mutex::default(),
-            changed: Notify::new(),
-        };
-        sites.refresh().await?;
-        Ok(sites)
+    /// Knows no site until its first `refresh`, which claims an empty Redis or checks whose data it holds.
+    pub fn new(store: Arc<Store>, clock: Clock, secret_check: String, default_zone: Zone) -> Self {
+        let (snapshot, last_refresh) = Default::default();
+        Self { store, clock, secret_check, default_zone, snapshot, last_refresh, changed: Notify::new() }
     }
 }

@@ -57,7 +57,7 @@ async fn run(page: &str) -> usize {
 
 #[tokio::test]
 async fn the_readmes_examples_work() {
-    assert!(run(include_str!("../../README.md")).await >= 1);
+    assert!(run(include_str!("../../README.md")).await >= 2);
 }
 
 #[tokio::test]

@@ -32,7 +32,7 @@ pub async fn restore(
     check_choice(&source, chosen)?;
     // Before connecting, which would claim an empty Redis for this secret.
     check_secret(&source, deployment)?;
-    let connected = deployment.connect(&Clock::System).await?;
+    let connected = deployment.connect_for(&Clock::System, is_dry_run).await?;
 
     let is_chosen = |id: Option<&SiteId>| chosen.is_empty() || id.is_some_and(|id| chosen.contains(id));
     let contents = &source.contents;

@@ -90,7 +90,9 @@ impl Node {
     }
 
     fn try_connect(&self) -> RedisResult<Connection> {
-        redis::Client::open(self.url())?.get_connection_with_timeout(Duration::from_secs(5))
+        let connect = || redis::Client::open(self.url())?.get_connection_with_timeout(Duration::from_secs(5));
+        // The end of any test's child process interrupts a read that has a timeout.
+        connect().or_else(|error| if error.is_timeout() { Err(error) } else { connect() })
     }
 
     pub fn run<T: FromRedisValue>(&self, line: &str) -> T {
