@@ -29,9 +29,11 @@ end
 
 -- Adds the day to the record of a visitor who has one. Returns the record, unless the day was in it, and the verdict.
 local function extend(plan, call, outcome, stored)
-  if not history.remembered(stored, call.floor) then return history.new(plan.day), 'n' end
-  if history.last(stored) == plan.day then return nil, 'r' end
-  local record, before, after = require('weeks').insert(stored, plan.day)
+  local last = history.last(stored)
+  if last < call.floor then return history.new(plan.day), 'n' end
+  if last == plan.day then return nil, 'r' end
+  call.insert = call.insert or require('weeks').inserter(plan.day)
+  local record, before, after = call.insert(stored, last)
   if not record then return nil, 'r' end
   if after then require('late').relink(call, before, plan.day, after) end
   if before then outcome.previous[before] = (outcome.previous[before] or 0) + 1 end

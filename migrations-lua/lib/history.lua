@@ -7,12 +7,14 @@ local history = {}
 -- Days count from 1970. The shift lets two bytes reach from 1925, a century of history ago, to 2104.
 local SHIFT = 16384
 
+local byte = string.byte
+
 function history.new(day)
   return struct.pack('>I2', day + SHIFT)
 end
 
 function history.last(record)
-  local high, low = string.byte(record, 1, 2)
+  local high, low = byte(record, 1, 2)
   return high * 256 + low - SHIFT
 end
 

@@ -13,12 +13,13 @@ function late.prepare(plan, call)
   local declared, needed, seen, missing = {}, {}, {}, false
   for _, later in ipairs(plan.later or {}) do declared[later.day] = KEYS[later.key] end
   local keys, offset = buckets.pick(plan.history, call.tables.history.next, plan.visitors)
+  local insert = weeks.inserter(plan.day)
   call.records, call.later = {}, {}
   for i = 1, plan.visitors.count do
     call.records[i] = redis.call('HGET', keys[offset + i], ARGV[plan.visitors.arg + i - 1])
-    local remembered = history.remembered(call.records[i], call.floor)
-    local _, after
-    if remembered then _, _, after = weeks.insert(remembered, plan.day) end
+    -- The day is not below the floor, so a record that ends after it is remembered.
+    local last, _, after = call.records[i] and history.last(call.records[i]), nil, nil
+    if last and last > plan.day then _, _, after = insert(call.records[i], last) end
     if after and not seen[after] then
       seen[after], needed[#needed + 1] = true, after
       missing = missing or not declared[after]

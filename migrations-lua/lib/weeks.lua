@@ -64,14 +64,18 @@ local function insert_earlier(record, last, day)
   return sub(record, 1, 2) .. newer .. char(same + day_bit(day)) .. older, before, after
 end
 
--- Returns the record with the day in it, and the visitor's days just before and after; or nil if it was there.
-function weeks.insert(record, day)
-  local last = history.last(record)
-  if day == last then return nil end
-  if day < last then return insert_earlier(record, last, day) end
-  local tokens, apart = tokens_of(record, last), floor(day / 7) - floor(last / 7)
-  if apart == 0 then return history.new(day) .. char(byte(tokens) + day_bit(day)) .. sub(tokens, 2), last end
-  return history.new(day) .. char(day_bit(day)) .. skip(apart - 1) .. tokens, last
+-- Returns a function that takes a record and its last day, which is not this one. That returns the record with this
+-- day in it, and the visitor's days just before and after; or nil if it was there.
+function weeks.inserter(day)
+  -- Most of a call's visitors share a few last days, and so how their new records begin.
+  local newest, bit, week, heads = history.new(day), day_bit(day), floor(day / 7), {}
+  return function(record, last)
+    if day < last then return insert_earlier(record, last, day) end
+    local tokens = tokens_of(record, last)
+    if last >= week * 7 then return newest .. char(byte(tokens) + bit) .. sub(tokens, 2), last end
+    heads[last] = heads[last] or newest .. char(bit) .. skip(week - floor(last / 7) - 1)
+    return heads[last] .. tokens, last
+  end
 end
 
 -- The days, latest first.

@@ -9,8 +9,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use crate::domain::visit::Fingerprint;
 use crate::domain::{Invalid, quote};
 
-/// 16 MB. A day with more visitors is gone through once for each so many.
-const MOST: usize = 500_000;
+/// 16 MiB. A day with more visitors is gone through once for each so many.
+const MOST: usize = 1 << 19;
 
 /// A visitor's place in a list, and so a cursor. It depends on nobody else, so others' coming moves no one past it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

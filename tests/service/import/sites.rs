@@ -51,6 +51,8 @@ async fn a_logs_lines_from_after_the_first_beacon_are_left_out() {
 #[tokio::test]
 async fn a_dry_run_and_a_refused_run_write_nothing() {
     let desk = Desk::new();
+    assert_has!(desk.save("log", log(&hits(21, 60))).import("log --dry-run").await, {"dry_run": true});
+    assert!(Redis::shared().keys(&desk.prefix).is_empty());
     desk.program.run("site list").await;
     let stored =
         async || (Vec::from_iter(Redis::shared().keys(&desk.prefix).into_keys()), desk.program.run("site list").await);
