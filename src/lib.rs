@@ -7,7 +7,9 @@
 //! |---|---|
 //! | Commands | `cli` |
 //! | Wiring | [`server`] |
-//! | Interfaces and chores | `http`, [`transfer`], `upkeep`, `doctor` |
+//! | Interfaces | `http`, [`transfer`], `doctor` |
+//! | Connecting | [`deployment`] |
+//! | Chores | `upkeep` |
 //! | People | `visitors` |
 //! | Counting and reading | `ingest`, `query` |
 //! | Registry | `sites` |
@@ -22,6 +24,9 @@ pub mod server;
 mod doctor;
 mod http;
 pub mod transfer;
+
+pub mod deployment;
+
 mod upkeep;
 
 mod visitors;

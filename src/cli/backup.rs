@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indicatif::DecimalBytes;
 
 use super::{Output, json, table};
-use crate::server::Deployment;
+use crate::deployment::Deployment;
 use crate::transfer::backup::{self, PIPE, Summary};
 
 #[derive(clap::Args)]

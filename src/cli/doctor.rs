@@ -1,9 +1,9 @@
 //! `uvcount doctor`
 
 use super::{Failure, Output, print, table};
+use crate::deployment::Deployment;
 use crate::doctor::{Facts, Level};
 use crate::domain::clock::Clock;
-use crate::server::Deployment;
 
 pub async fn run(deployment: Deployment) -> Output {
     // An evicting Redis is one of the things to report on.

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::site::Flags;
 use super::{Output, json};
+use crate::deployment::Deployment;
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
 use crate::domain::network::AddressRange;
@@ -15,7 +16,6 @@ use crate::domain::site::SiteId;
 use crate::ingest::event::Field;
 use crate::ingest::sender::Shared;
 use crate::metrics::Metrics;
-use crate::server::Deployment;
 use crate::transfer::import::{self, DateOrder, DecimalMark, Hints, Options, Stage, Watcher};
 
 /// They fold breakdowns while the writes go on.

@@ -16,9 +16,10 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tokio::runtime::Builder;
 
+use crate::deployment::{Deployment, StartError};
 use crate::domain::Invalid;
 use crate::private_redis::{self, Folder, KEEPER_COMMAND};
-use crate::server::{Deployment, StartError, Unstored};
+use crate::server::Unstored;
 use crate::sites::SiteError;
 use crate::store::StoreError;
 use crate::transfer;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::backup::list;
 use super::{Output, json};
+use crate::deployment::Deployment;
 use crate::domain::site::SiteId;
-use crate::server::Deployment;
 use crate::transfer::backup;
 
 #[derive(clap::Args)]

@@ -11,8 +11,9 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Failure, Output};
+use crate::deployment::{Deployment, StartError};
 use crate::domain::clock::Clock;
-use crate::server::{Deployment, Options, Server, StartError};
+use crate::server::{Options, Server};
 
 #[derive(clap::Args)]
 pub struct Listen {

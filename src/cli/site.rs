@@ -4,10 +4,10 @@ use clap::builder::BoolishValueParser;
 use serde::Serialize;
 
 use super::{Output, json, table};
+use crate::deployment::Deployment;
 use crate::domain::clock::Clock;
 use crate::domain::settings::Changes;
 use crate::domain::site::{Site, SiteId};
-use crate::server::Deployment;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,9 +3,9 @@
 use secrecy::ExposeSecret;
 
 use super::{Output, table};
+use crate::deployment::Deployment;
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
-use crate::server::Deployment;
 use crate::sites::tokens::{Grant, Scope};
 
 #[derive(clap::Args)]

@@ -1,11 +1,11 @@
 //! `uvcount uv`
 
 use super::{Output, json, table};
+use crate::deployment::Deployment;
 use crate::domain::clock::Clock;
 use crate::domain::period::Period;
 use crate::query;
 use crate::query::uv::{self, Answer};
-use crate::server::Deployment;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,20 +1,18 @@
 //! Wires the service together, runs it, and shuts it down.
 
 mod connections;
-mod deployment;
 mod roster;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderName;
-pub(crate) use deployment::Connected;
-pub use deployment::{Deployment, StartError};
 use secrecy::ExposeSecret;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use crate::deployment::{Connected, Deployment, StartError};
 use crate::domain::clock::Clock;
 use crate::domain::network::AddressRange;
 use crate::http::client::Proxies;

@@ -20,8 +20,8 @@ pub(crate) use restore::restore;
 pub(crate) use save::save;
 pub use summary::{Count, SiteSummary, Summary};
 
+use crate::deployment::StartError;
 use crate::domain::site::SiteId;
-use crate::server::StartError;
 use crate::sites::SiteError;
 use crate::store::StoreError;
 

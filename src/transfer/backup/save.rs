@@ -15,10 +15,10 @@ use super::format::{Blocks, Head, Record, Summed};
 use super::output::Output;
 use super::shard::ShardCopy;
 use super::{Count, Error, SiteSummary, Summary};
+use crate::deployment::{Connected, Deployment};
 use crate::domain::calendar::Zone;
 use crate::domain::clock::Clock;
 use crate::domain::site::{Site, SiteId};
-use crate::server::{Connected, Deployment};
 use crate::store::{Destination, StoreError};
 
 /// How often a site is begun before the backup fails.

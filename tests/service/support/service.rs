@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 
 use serde_json::json;
 use tokio::net::TcpListener;
+use uvcount::deployment::Deployment;
 use uvcount::domain::clock::Clock;
-use uvcount::server::{Deployment, Options, Server};
+use uvcount::server::{Options, Server};
 
 use super::api::Api;
 use super::program::Program;

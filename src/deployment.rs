@@ -79,7 +79,7 @@ pub enum StartError {
     Registry(#[from] SiteError),
 }
 
-pub struct Connected {
+pub(crate) struct Connected {
     pub store: Arc<Store>,
     pub sites: Arc<Sites>,
     pub upkeep: Arc<Upkeep>,
