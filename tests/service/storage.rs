@@ -88,8 +88,10 @@ async fn a_changed_retention_moves_the_deadlines_of_what_is_stored_both_ways() {
     service.configure(json!({"history_days": 5, "keep_ids": true})).await;
     fill(&service, 0..1500).await;
     service.configure(json!({"keep_days": 20, "visitor_days": 2, "breakdown_days": 9})).await;
+    settled(&service).await;
     assert_deadlines(&service, written, [2, 20, 9, 20]);
     service.configure(json!({"keep_days": 900, "visitor_days": 30, "breakdown_days": 200})).await;
+    settled(&service).await;
     assert_deadlines(&service, written, [30, 35, 200, 900]);
 
     service.pass(25 * DAY);
@@ -97,8 +99,12 @@ async fn a_changed_retention_moves_the_deadlines_of_what_is_stored_both_ways() {
     assert_eq!(repeat, [json!({"first_today": false, "new": false})]);
     service.configure(json!({"keep_days": 10})).await;
     assert_has!(service.uv("2060-01-15").await, {"partial": true, "views": 0});
-    service.pass(0);
-    assert!(service.site_keys().keys().all(|key| !key.contains("2060-01-15") && !key.contains("2015")));
+    // The other instance may hold the site's lease, and then moves the deadlines once it hears of the change.
+    eventually("the old days' keys are gone", async || {
+        service.pass(0);
+        service.site_keys().keys().all(|key| !key.contains("2060-01-15") && !key.contains("2015"))
+    })
+    .await;
 }
 
 #[tokio::test]
