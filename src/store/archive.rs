@@ -12,15 +12,13 @@ pub use entry::Entry;
 pub use load::Loader;
 pub use past::{Stamp, bulk_term};
 
+use super::keys::SPREAD_CYCLE;
 use super::script::scripts;
 use super::{Result, Store};
 use crate::domain::site::Site;
 use crate::identity::random_number;
 
 scripts!(LOAD = "load", PAUSE = "pause");
-
-/// Generations that are this far apart spread their keys' deadlines alike.
-const SPREAD_CYCLE: u32 = 3600;
 
 /// The site under a new generation, in which its keys' expiry times stand for the same deadlines.
 pub fn reborn(site: &Site) -> Site {

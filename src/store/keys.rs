@@ -200,10 +200,14 @@ impl Retention {
     }
 }
 
+/// Generations that are this far apart spread their keys' deadlines alike.
+pub(super) const SPREAD_CYCLE: u32 = 3600;
+
 /// One of a site's shards.
 #[derive(Debug, Clone)]
 pub struct Shard {
-    stem: String,
+    /// What the names of its keys start with.
+    pub(super) stem: String,
     /// Differs between shards, so that their keys die at different moments.
     pub(super) spread: u32,
 }
@@ -212,7 +216,7 @@ impl Shard {
     pub(super) fn new(prefix: &Prefix, site: &Site, number: u32) -> Self {
         Self {
             stem: format!("{}:{{{}:{number}}}:", prefix.0, generation_name(site)),
-            spread: site.generation % 3600 + number * 887,
+            spread: site.generation % SPREAD_CYCLE + number * 887,
         }
     }
 

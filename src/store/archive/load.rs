@@ -29,8 +29,6 @@ struct Planned {
 pub struct Loader<'a> {
     store: &'a Store,
     shard: Shard,
-    /// What the names of its keys start with.
-    stem: String,
     call: Call,
     planned: Vec<Planned>,
     cost: usize,
@@ -39,9 +37,7 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(store: &'a Store, shard: Shard) -> Self {
-        let mut stem = shard.name(Key::State);
-        stem.truncate(stem.len() - Key::State.to_string().len());
-        Self { store, shard, stem, call: Call::default(), planned: Vec::new(), cost: 0, has_state: false }
+        Self { store, shard, call: Call::default(), planned: Vec::new(), cost: 0, has_state: false }
     }
 
     pub async fn add(&mut self, entry: &Entry<'_>) -> Result<()> {
@@ -57,7 +53,7 @@ impl<'a> Loader<'a> {
     }
 
     async fn plan(&mut self, entry: &Entry<'_>, words: &[&[u8]], count: Option<usize>) -> Result<()> {
-        let key = self.call.key(format_args!("{}{}", self.stem, entry.name));
+        let key = self.call.key(format_args!("{}{}", self.shard.stem, entry.name));
         self.planned.push(Planned { key, arg: self.call.each(words), count, deadline: entry.expires });
         self.cost += KEY_COST + words.len() / 2 + words.iter().map(|word| word.len()).sum::<usize>() / BYTES_PER_FIELD;
         if self.cost >= FIELDS_PER_CALL { self.flush().await } else { Ok(()) }
