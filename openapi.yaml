@@ -955,11 +955,11 @@ components:
       additionalProperties: false
       properties:
         id: { $ref: "#/components/schemas/SiteId" }
-        timezone: { type: string, description: An IANA name. Fixed once the site has data., examples: [UTC] }
+        timezone: { type: string, description: An IANA name. Fixed once the site has a visit or a tag or a starting figure., examples: [UTC] }
         shards: { type: integer, minimum: 1, maximum: 64, default: 4, description: Fixed at creation. }
         history_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
         keep_days: { type: integer, minimum: 1, maximum: 36500, default: 400 }
-        visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7 }
+        visitor_days: { type: integer, minimum: 1, maximum: 36500, default: 7, description: 35 with `keep_ids`. }
         breakdown_days: { type: integer, minimum: 0, maximum: 36500, default: 100 }
         max_values: { type: integer, minimum: 1, maximum: 50000, default: 10000 }
         keep_ids: { type: boolean, default: false, description: 'Stores IDs from then on, encrypted, for lists.' }
